@@ -1,0 +1,22 @@
+# No trained weights or results on the real datasets are published here, so none are listed.
+Collections:
+  - Name: MMDA
+    Metadata:
+      Architecture: [CLIP ViT-B/16, MD2A, U-DSA, RS2]
+    Paper:
+      Title: 'Purify then Guide: Rethinking Domain Generalization for Multimodal Face Anti-Spoofing'
+      URL: https://arxiv.org/abs/2505.09484
+
+Models:
+  - Name: mmda_p1_cps_w
+    In Collection: MMDA
+    Config: configs/mmda/p1_cps_w.py
+  - Name: mmda_p1_cpw_s
+    In Collection: MMDA
+    Config: configs/mmda/p1_cpw_s.py
+  - Name: mmda_p1_csw_p
+    In Collection: MMDA
+    Config: configs/mmda/p1_csw_p.py
+  - Name: mmda_p1_psw_c
+    In Collection: MMDA
+    Config: configs/mmda/p1_psw_c.py
