@@ -1,0 +1,27 @@
+"""MMDA: multimodal face anti-spoofing for unseen cameras, as a plugin for MMEngine and MMPretrain."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+__version__ = '0.1.0'
+
+
+def config_path(name: str = '') -> str:
+    """Where a shipped config such as ``mmda/p1_cpw_s.py`` is, in an installation or a checkout."""
+    package = Path(__file__).resolve().parent
+    installed = package / '.mim' / 'configs'
+    return str((installed if installed.is_dir() else package.parent / 'configs') / name)
+
+
+def __getattr__(name: str) -> Any:
+    if name == 'FASInferencer':
+        return import_module('.apis.inferencer', __name__).FASInferencer
+    raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+
+
+# Importing the package registers its parts. Our own command imports the engine only when it needs
+# a model, so that `mmda metrics` or `mmda --help` does not wait for PyTorch.
+if Path(sys.argv[0] if sys.argv else '').name not in ('mmda', 'mmda.exe'):
+    import_module('.engine', __name__)

@@ -1,0 +1,1 @@
+"""Converters from each owner's distribution to a data root."""
