@@ -1,0 +1,130 @@
+"""open_clip's vision transformer, computed for its class token alone.
+
+It reads the weights of open_clip's own module and gives the same output. The last block skips the
+patch tokens, and QuickGELU's factor moves into the weights, which leaves one fused SiLU.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_QUICK = 1.702  # QuickGELU(x) = SiLU(1.702 x) / 1.702
+
+
+class Dense(NamedTuple):
+    """A linear layer in the working precision, with its activation."""
+
+    weight: Tensor
+    bias: Tensor | None
+    activation: str = 'none'
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if self.weight.is_mkldnn:
+            algorithm = 'none' if self.activation == 'gelu' else ''
+            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, self.activation, [], algorithm)
+        x = F.linear(x, self.weight, self.bias)
+        return x if self.activation == 'none' else F.silu(x) if self.activation == 'swish' else F.gelu(x)
+
+
+class Block(NamedTuple):
+    attention_norm: nn.LayerNorm
+    qkv: Dense
+    merge: Dense
+    mlp_norm: nn.LayerNorm
+    expand: Dense
+    contract: Dense
+    heads: int
+
+
+def is_plain_vit(visual: Any) -> bool:
+    """Whether the tower is made only of the parts that this file computes."""
+    from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
+
+    return (
+        type(visual) is VisionTransformer
+        and visual.attn_pool is None
+        and visual.pool_type == 'tok'
+        and isinstance(visual.patch_dropout, nn.Identity)
+        and all(
+            type(block) is ResidualAttentionBlock
+            and isinstance(block.ls_1, nn.Identity)
+            and (isinstance(block.mlp[1], QuickGELU) or getattr(block.mlp[1], 'approximate', '') == 'none')
+            for block in visual.transformer.resblocks
+        )
+    )
+
+
+class ClassTokenViT:
+    """A tower's weights in ``dtype``. Gradients reach the originals unless ``packed``.
+
+    ``packed`` lays the weights out for oneDNN's fused CPU kernels, for inference only.
+    """
+
+    def __init__(self, visual: Any, dtype: torch.dtype, packed: bool = False) -> None:
+        self.visual, self.dtype, self.packed = visual, dtype, packed
+        self.patches = self._dense(visual.conv1.weight.flatten(1), None)
+        self.blocks = [self._block(block) for block in visual.transformer.resblocks]
+
+    def _dense(self, weight: Tensor, bias: Tensor | None, activation: str = 'none') -> Dense:
+        weight = weight.to(self.dtype)
+        if self.packed:
+            weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 591)
+        return Dense(weight, None if bias is None else bias.to(self.dtype), activation)
+
+    def _block(self, block: Any) -> Block:
+        attention, (first, activation, second) = block.attn, block.mlp
+        if isinstance(activation, nn.GELU):
+            expand, contract = self._dense(first.weight, first.bias, 'gelu'), self._dense(second.weight, second.bias)
+        else:
+            expand = self._dense(first.weight * _QUICK, first.bias * _QUICK, 'swish')
+            contract = self._dense(second.weight / _QUICK, second.bias)
+        qkv = self._dense(attention.in_proj_weight, attention.in_proj_bias)
+        merge = self._dense(attention.out_proj.weight, attention.out_proj.bias)
+        return Block(block.ln_1, qkv, merge, block.ln_2, expand, contract, attention.num_heads)
+
+    def __call__(self, images: Tensor) -> Tensor:
+        """Normalised square images (N, 3, S, S), of any multiple of the patch size, to fp32 (N, D)."""
+        with torch.autocast(images.device.type, enabled=False):
+            x = self._tokens(images)
+            for block in self.blocks:
+                x = self._run(block, x, queries=1 if block is self.blocks[-1] else x.shape[1])
+            return self.visual.ln_post(x[:, 0].float()) @ self.visual.proj
+
+    def _tokens(self, images: Tensor) -> Tensor:
+        visual, count = self.visual, images.shape[0]
+        patch = visual.conv1.kernel_size[0]
+        grid = images.shape[-1] // patch
+        patches = images.to(self.dtype).reshape(count, 3, grid, patch, grid, patch).permute(0, 2, 4, 1, 3, 5)
+        x = self.patches(patches.reshape(count, grid * grid, 3 * patch * patch))
+        x = torch.cat([visual.class_embedding.expand(count, 1, x.shape[-1]), x.float()], dim=1)
+        return visual.ln_pre(x + _positions(visual.positional_embedding, grid))  # (N, 1 + grid², W), fp32
+
+    def _norm(self, norm: nn.LayerNorm, x: Tensor) -> Tensor:
+        return F.layer_norm(x, norm.normalized_shape, norm.weight, norm.bias, norm.eps).to(self.dtype)
+
+    def _run(self, block: Block, x: Tensor, queries: int) -> Tensor:
+        count, length, width = x.shape
+        qkv = block.qkv(self._norm(block.attention_norm, x))
+        q, k, v = qkv.view(count, length, 3, block.heads, width // block.heads).permute(2, 0, 3, 1, 4).unbind()
+        mixed = _attend(q[:, :, :queries], k, v).transpose(1, 2).reshape(count, queries, width)
+        x = x[:, :queries] + block.merge(mixed)
+        return x + block.contract(block.expand(self._norm(block.mlp_norm, x)))
+
+
+def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    if q.device.type == 'cpu' and q.dtype == torch.bfloat16:
+        # At these short lengths two plain products are twice as fast as the CPU's fused kernel.
+        return ((q * q.shape[-1] ** -0.5) @ k.transpose(-1, -2)).softmax(dim=-1) @ v
+    return F.scaled_dot_product_attention(q, k, v)
+
+
+def _positions(table: Tensor, grid: int) -> Tensor:
+    """Position embeddings (1 + side², W), resampled to (1 + grid², W)."""
+    side = math.isqrt(table.shape[0] - 1)
+    if side == grid:
+        return table
+    square = table[1:].T.reshape(1, -1, side, side)
+    return torch.cat([table[:1], F.interpolate(square, size=grid, mode='bilinear').flatten(2)[0].T])

@@ -1,0 +1,68 @@
+"""The FLIP baseline (ICCV 2023), in the image-text form that multimodal papers compare with."""
+
+from typing import Any
+
+import torch
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+from ..clip import architecture, load_clip, tokenize
+from ..heads.baselines import ZeroShotHead
+from .mmda import MMDAClassifier
+
+
+@MODELS.register_module()
+class FLIPHead(ZeroShotHead):
+    """Like zero-shot, but it keeps the text tower and trains it.
+
+    Args:
+        text_cfg: Changes to the text tower, for a small one with random weights.
+    """
+
+    tokens: Tensor
+
+    def __init__(self, in_channels: int, text_cfg: dict[str, Any] | None = None, **prompting: Any) -> None:
+        from open_clip.model import _build_text_tower
+
+        super().__init__(in_channels, **prompting)
+        settings = architecture(self.model_name, self.pretrained)[1]
+        text_cfg = settings['text_cfg'] | (text_cfg or {})
+        self.text = _build_text_tower(self.width, text_cfg, settings.get('quick_gelu', False))
+        self.register_buffer('tokens', tokenize(self.prompts, self.model_name))
+
+    def init_weights(self) -> None:
+        if self.pretrained:
+            weights = load_clip(self.model_name, self.pretrained).state_dict()
+            self.text.load_state_dict({name: weights[name] for name in self.text.state_dict()})
+        super().init_weights()
+
+    def prompt_vectors(self) -> Tensor:
+        return self.text(self.tokens) if self.training else self.prompt_embeddings
+
+    def train(self, mode: bool = True) -> 'FLIPHead':
+        if self.training and not mode:
+            with torch.no_grad():
+                self.prompt_embeddings.copy_(self.prompt_vectors())
+        return super().train(mode)
+
+
+@MODELS.register_module()
+class FLIPClassifier(MMDAClassifier):
+    """A 1 x 1 convolution mixes the modalities into one image, so a sample has one embedding (B, 1, D)."""
+
+    embeds_separately = False
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        count = len(self.modalities)
+        self.mix = nn.Conv2d(3 * count, 3, kernel_size=1)
+        # Starting as the modalities' mean shows CLIP a picture, and not a random mixture.
+        self.mix.weight.data = torch.eye(3).repeat(1, count)[..., None, None] / count
+        self.mix.bias = nn.Parameter(torch.zeros(3))
+
+    def embed(self, inputs: Tensor, present: Tensor) -> Tensor:
+        if inputs.ndim == 3:
+            return inputs
+        black = self.data_preprocessor.normalize(inputs.new_zeros(3, 1, 1))
+        images = inputs.where(present.to(inputs.device)[..., None, None, None], black)
+        return self.encode(self.mix(images.flatten(1, 2)), self.image_sizes[0])[:, None]

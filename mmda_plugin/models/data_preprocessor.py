@@ -1,0 +1,46 @@
+"""From the loader's uint8 batch to the model's input, on the device."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.model import BaseDataPreprocessor
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+from .clip import MEAN, STD
+
+
+@MODELS.register_module()
+class FASDataPreprocessor(BaseDataPreprocessor):
+    """Augments and normalises images (B, M, 3, S, S). Stored embeddings (B, M, D) pass unchanged.
+
+    Args:
+        mean, std: For levels in 0..1; CLIP's by default.
+        augments: Modules applied in training to levels in 0..255.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Sequence[float] = MEAN, std: Sequence[float] = STD, augments: Sequence[dict] = ()) -> None:
+        super().__init__(non_blocking=True)
+        self.register_buffer('mean', 255 * torch.tensor(mean).view(3, 1, 1))
+        self.register_buffer('std', 255 * torch.tensor(std).view(3, 1, 1))
+        self.augments = nn.Sequential(*[MODELS.build(augment) for augment in augments])
+
+    def normalize(self, images: Tensor) -> Tensor:
+        """Levels in 0..255 (..., 3, S, S) to fp32."""
+        return (images - self.mean).div_(self.std)
+
+    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
+        inputs, present = data['inputs'], data['present']
+        if not isinstance(inputs, Tensor):  # MMEngine's default collation leaves lists
+            inputs, present = torch.stack(inputs), torch.stack(present)
+        inputs = inputs.to(self.device, non_blocking=True)
+        if inputs.ndim == 5:
+            inputs = self.normalize(self.augments(inputs) if training else inputs)
+        for sample in data['data_samples']:
+            sample.set_gt_label(sample.label)
+        # `present` stays on the CPU, where branching on it does not stall the device.
+        return dict(inputs=inputs, present=present, data_samples=data['data_samples'])

@@ -1,0 +1,58 @@
+"""The default captions of attacks and of live faces. The most general come first, for models that use only a few."""
+
+SPOOF_PROMPTS = (
+    'a forged face held up to the camera',
+    'a face printed on a sheet of paper',
+    'a face shown on a phone screen',
+    'a person wearing a silicone mask',
+    'a paper photograph of a face held up to the camera',
+    'a glossy print of a portrait',
+    'a bent paper print of a face',
+    'a printed face with the eyes cut out',
+    'a face printed on cloth',
+    'a flat cardboard cut-out of a head',
+    'a video of a face playing on a tablet',
+    'a monitor displaying a portrait',
+    'a face on a screen with moire stripes',
+    'a face behind the glare of a display',
+    'a picture of a picture of a face',
+    'a rigid plastic mask of a face',
+    'a latex mask with holes for the eyes',
+    'a face covered by a paper mask',
+    'a transparent mask over a face',
+    'the head of a mannequin',
+    'a wax model of a head',
+    'a person wearing glasses with false eyes',
+    'a flat depth map with no facial relief',
+    'an infrared image of an artificial face',
+)
+
+LIVE_PROMPTS = (
+    'a living person facing the camera',
+    'a close-up of a real human face',
+    'a person standing in front of the camera',
+    'a bare face with natural skin',
+    'a face with pores and fine wrinkles',
+    'a living face with moist eyes',
+    'a real person looking straight ahead',
+    'a real person with the head slightly turned',
+    'a real person smiling',
+    'a real person with a neutral expression',
+    'a real person wearing ordinary spectacles',
+    'a living face in daylight',
+    'a living face under indoor lamps',
+    'a living face in dim light',
+    'a living face with soft shadows beside the nose',
+    'a man in the flesh, seen from close by',
+    'a woman in the flesh, seen from close by',
+    'a young person present in the room',
+    'an older person present in the room',
+    'an uncovered human face',
+    'a rounded, solid face of flesh and blood',
+    'a person caught directly by a webcam',
+    'a depth map of a face with a nose and cheeks',
+    'an infrared image of a living face',
+)
+
+# In label order: 0 is an attack and 1 is live.
+FAS_PROMPTS = (SPOOF_PROMPTS, LIVE_PROMPTS)
