@@ -1,0 +1,2 @@
+# The full method.
+_base_ = '../mmda/p3_ps_cw.py'

@@ -1,0 +1,3 @@
+_base_ = 'align_vanilla.py'
+
+model = dict(neck=dict(attention='md2a'), head=dict(num_experts=1))

@@ -1,0 +1,3 @@
+_base_ = '../mmda/p3_ps_cw.py'
+
+model = dict(head=dict(depth=4))

@@ -1,0 +1,5 @@
+_base_ = '../_base_/smoke.py'
+
+train_dataloader = dict(dataset=dict(domains=['C', 'P', 'W']))
+val_dataloader = dict(dataset=dict(domains=['C', 'P', 'W']))
+test_dataloader = dict(dataset=dict(domains=['S']))

@@ -1,0 +1,1 @@
+"""What programs and commands call: runs, protocols, inference, calibration and export."""

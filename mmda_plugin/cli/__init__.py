@@ -1,0 +1,46 @@
+"""The ``mmda`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from .. import __version__
+from ..errors import MMDAError
+
+COMMANDS = {
+    'demo': 'train on synthetic data and test on an unseen camera',
+    'train': 'train a config',
+    'test': 'score the unseen domain with a checkpoint',
+    'prepare': 'turn a dataset, your own captures or synthetic faces into a data root',
+    'check': 'look for faults in a data root',
+    'metrics': 'compute every metric from score files',
+    'protocol': "run one of the paper's tables",
+    'report': "write an HTML report of a work directory's results",
+    'analyze': "run the paper's diagnostics on a checkpoint",
+    'infer': 'score captures',
+    'calibrate': 'adapt a checkpoint to your camera',
+    'export': 'write ONNX, or a slim weights file',
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    # mmcv-lite says this on import, about an operator that nothing here uses.
+    warnings.filterwarnings('ignore', message='Fail to import ``MultiScaleDeformableAttention')
+    parser = argparse.ArgumentParser(prog='mmda', description='Multimodal face anti-spoofing for unseen cameras.')
+    parser.add_argument('--version', action='version', version=__version__)
+    commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=f'{purpose[0].upper()}{purpose[1:]}.')
+        if argv[:1] == [name]:  # only the chosen command pays for its imports
+            import_module(f'.{name}', __name__).add_arguments(command)
+    args = parser.parse_args(argv)
+    try:
+        return import_module(f'.{args.command}', __name__).run(args) or 0
+    except (MMDAError, OSError) as error:
+        print(f'error: {error}', file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

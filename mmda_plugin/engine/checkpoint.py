@@ -1,0 +1,96 @@
+"""The checkpoint format: tensors and built-in values only, written whole or not at all."""
+
+import pickle
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..errors import MMDAError
+from ..files import PathLike, atomic_path
+
+FORMAT_VERSION = 1
+
+
+def plain(value: Any, copy: bool = False) -> Any:
+    """The same data in types that ``weights_only=True`` loads, with tensors on the CPU."""
+    if isinstance(value, Tensor):
+        return value.detach().to('cpu', copy=copy)
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item, copy) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(plain(item, copy) for item in value)
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if value is None or type(value) in (bool, int, float, str, bytes):
+        return value
+    return getattr(value, '__name__', str(value))
+
+
+def write_checkpoint(checkpoint: dict[str, Any], path: PathLike) -> None:
+    try:
+        with atomic_path(path, durable=True) as partial, partial.open('wb') as file:
+            torch.save(checkpoint, file)
+    except (OSError, RuntimeError) as error:
+        cause = error.__context__ if isinstance(error.__context__, OSError) else error
+        raise MMDAError(f'Could not write {path}: {cause}. Earlier checkpoints are intact.') from error
+
+
+def read_checkpoint(path: PathLike) -> dict[str, Any]:
+    """Open a checkpoint without running anything in it. Tensors are read from the disk as they are used."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise MMDAError(f'{path}: no such checkpoint.')
+    if not zipfile.is_zipfile(path):
+        raise MMDAError(f'{path} is truncated, or is not a PyTorch checkpoint.')
+    try:
+        checkpoint = torch.load(path, map_location='cpu', weights_only=True, mmap=True)
+    except pickle.UnpicklingError:
+        raise MMDAError(f'{path} holds a pickled Python object, which could run code, so it is refused.') from None
+    except (RuntimeError, OSError, EOFError, ValueError) as error:
+        raise MMDAError(f'{path} is damaged, or is not a PyTorch checkpoint: {error}') from None
+    if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get('state_dict'), dict):
+        raise MMDAError(f'{path} has no state_dict, so it is not an MMEngine checkpoint.')
+    version = checkpoint.get('format_version', FORMAT_VERSION)
+    if not isinstance(version, int) or version > FORMAT_VERSION:
+        raise MMDAError(f'{path} has format {version}, newer than this release reads. Upgrade mmda_plugin.')
+    return checkpoint
+
+
+def signature(model: Any) -> dict[str, Any]:
+    """Choices that change what weights mean, but not their names or shapes."""
+    return plain(
+        {
+            'modalities': getattr(model, 'modalities', None),
+            'image_sizes': getattr(model, 'image_sizes', None),
+            'backbone': getattr(getattr(model, 'backbone', None), 'model_name', None),
+            'attention': getattr(getattr(model, 'neck', None), 'kind', None),
+        }
+    )
+
+
+def require_match(model: nn.Module, checkpoint: dict[str, Any], name: PathLike = 'The checkpoint') -> None:
+    """Refuse a checkpoint from another architecture."""
+    ours, theirs = model.state_dict(), checkpoint['state_dict']
+    shared = [key for key in ours if key in theirs]
+    faults = [
+        f'{len(keys)} {kind}, such as {keys[0]}'
+        for kind, keys in {
+            'missing keys': [key for key in ours if key not in theirs],
+            'unexpected keys': [key for key in theirs if key not in ours],
+            'tensors of another shape': [key for key in shared if getattr(theirs[key], 'shape', 0) != ours[key].shape],
+        }.items()
+        if keys
+    ]
+    stored = checkpoint.get('signature', {})
+    for choice, value in signature(model).items():
+        if stored.get(choice, value) != value:
+            faults.append(f'{choice} is {stored[choice]} there and {value} here')
+    if faults:
+        raise MMDAError(
+            f'{name} is from another architecture: {"; ".join(faults)}. Use the config it was trained with.'
+        )

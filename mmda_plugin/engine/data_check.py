@@ -1,0 +1,46 @@
+"""Checking a run's data before anything is downloaded or trained."""
+
+from weakref import WeakSet
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from mmpretrain.registry import HOOKS
+
+from ..datasets.dataset import MultimodalFASDataset
+from ..errors import MMDAError
+from .access import bare_model, fas_datasets, is_built
+
+
+@HOOKS.register_module()
+class DataCheckHook(Hook):
+    """Decodes every file of the lists that the run uses. Training does not use the test lists."""
+
+    priority = 'HIGHEST'
+
+    def __init__(self) -> None:
+        self._checked: WeakSet[MultimodalFASDataset] = WeakSet()
+
+    def before_run(self, runner: Runner) -> None:
+        for stage in ('train', 'val', 'test'):
+            if is_built(runner, stage):
+                self._check(runner, stage)
+
+    def before_val(self, runner: Runner) -> None:
+        self._check(runner, 'val')
+
+    def before_test(self, runner: Runner) -> None:
+        self._check(runner, 'test')
+
+    def _check(self, runner: Runner, stage: str) -> None:
+        datasets = fas_datasets(getattr(runner, f'{stage}_dataloader').dataset)
+        labels = {label for dataset in datasets for label in set(dataset.get_gt_labels().tolist())}
+        if stage != 'test' and len(labels) == 1:
+            raise MMDAError(
+                f'The {stage} lists hold only {"live faces" if 1 in labels else "attacks"}; both are needed.'
+            )
+        for dataset in datasets:
+            if dataset.modalities != (wanted := getattr(bare_model(runner), 'modalities', dataset.modalities)):
+                raise MMDAError(f'The {stage} dataset has the modalities {dataset.modalities}, but the model {wanted}.')
+            if dataset not in self._checked:
+                dataset.check_files(range(runner.rank, len(dataset), runner.world_size))
+                self._checked.add(dataset)

@@ -1,0 +1,123 @@
+"""Embeddings of a frozen backbone, computed once and kept on disk."""
+
+import hashlib
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine.dist import all_gather_object
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from mmpretrain.registry import HOOKS
+from torch import Tensor
+from tqdm import tqdm
+
+from ..datasets.dataset import MultimodalFASDataset
+from ..datasets.images import read_capture
+from ..errors import MMDAError
+from ..models import MMDAClassifier
+from ..parallel import in_threads
+from .access import bare_model, fas_datasets
+
+_RECIPE = 1  # raise it when reading or encoding an image changes
+_BATCH = 16
+
+
+def fingerprint(model: MMDAClassifier) -> str:
+    """A digest of everything between an image's pixels and its embedding."""
+    digest = hashlib.sha256(repr((_RECIPE, model.backbone, model.uses_bf16(), model.image_sizes)).encode())
+    for part in (model.data_preprocessor, model.backbone):
+        for tensor in part.state_dict().values():
+            digest.update(tensor.cpu().contiguous().numpy().data)
+    return digest.hexdigest()[:32]
+
+
+class EmbeddingStore:
+    """A backbone's embeddings by the image's content, so every split and copy of a dataset shares them."""
+
+    def __init__(self, model: MMDAClassifier, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # they describe people's faces
+        self.model, self.path = model, folder / f'{fingerprint(model)}.sqlite'
+
+    def embed(self, dataset: MultimodalFASDataset, rows: range) -> Tensor:
+        """Embeddings (len(rows), M, D), zero for a missing modality."""
+
+        def keys_of(row: int) -> list[bytes | None]:
+            files = zip(dataset.files(dataset.captures[row]), dataset.modalities, strict=True)
+            tags = ((file, f'{modality} {dataset.image_size} '.encode()) for file, modality in files)
+            return [file and hashlib.sha256(tag + file.read_bytes()).digest() for file, tag in tags]
+
+        keys = list(in_threads(keys_of, rows, 'Looking up embeddings'))
+        tokens = np.zeros((len(rows), *self.model.blank.shape), np.float32)
+        unknown = np.zeros(tokens.shape[:2], bool)
+        try:
+            with closing(sqlite3.connect(self.path, timeout=600)) as store:
+                store.execute('CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)')
+                for place in np.ndindex(unknown.shape):
+                    if key := keys[place[0]][place[1]]:
+                        found = store.execute('SELECT vector FROM embeddings WHERE key = ?', [key]).fetchone()
+                        unknown[place] = found is None
+                        tokens[place] = np.frombuffer(found[0], np.float32) if found else 0
+                pending = np.flatnonzero(unknown.any(axis=1))
+                with tqdm(total=len(pending), desc='Embedding', unit='capture', disable=not len(pending)) as progress:
+                    for start in range(0, len(pending), _BATCH):
+                        batch = pending[start : start + _BATCH]
+                        fresh = self._encode(dataset, [rows[index] for index in batch], unknown[batch])
+                        with store:
+                            for index, slot in np.argwhere(unknown[batch]):
+                                tokens[batch[index], slot] = fresh[index, slot]
+                                entry = keys[batch[index]][slot], fresh[index, slot].tobytes()
+                                store.execute('INSERT OR REPLACE INTO embeddings VALUES (?, ?)', entry)
+                        progress.update(len(batch))
+        except sqlite3.DatabaseError as error:
+            raise MMDAError(f'{self.path}: {error}. It is only a cache, and is safe to delete.') from None
+        return torch.from_numpy(tokens)
+
+    @torch.no_grad()
+    def _encode(self, dataset: MultimodalFASDataset, rows: list[int], wanted: np.ndarray) -> np.ndarray:
+        files = [dataset.files(dataset.captures[row]) for row in rows]
+        pixels = np.stack([read_capture(capture, dataset.modalities, dataset.image_size) for capture in files])
+        images = self.model.data_preprocessor.normalize(torch.from_numpy(pixels).to(self.model.blank.device))
+        return self.model.embed(images, torch.from_numpy(wanted)).cpu().numpy()
+
+
+@HOOKS.register_module()
+class StoredEmbeddingsHook(Hook):
+    """Has the datasets yield embeddings in place of images, which rules out augmentation.
+
+    Args:
+        cache_dir: Defaults to ``MMDA_CACHE``, then ``~/.cache/mmda_plugin``.
+    """
+
+    def __init__(self, cache_dir: str | None = None) -> None:
+        self.folder = Path(cache_dir or os.environ.get('MMDA_CACHE') or '~/.cache/mmda_plugin').expanduser()
+        self._attached: list[MultimodalFASDataset] = []
+
+    def before_train(self, runner: Runner) -> None:
+        self._attach(runner, runner.train_dataloader.dataset)
+
+    def before_val(self, runner: Runner) -> None:
+        self._attach(runner, runner.val_dataloader.dataset)
+
+    def before_test(self, runner: Runner) -> None:
+        self._attach(runner, runner.test_dataloader.dataset)
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        for dataset in self._attached:
+            dataset.embeddings = None
+
+    def _attach(self, runner: Runner, source: object) -> None:
+        model = bare_model(runner)
+        if not (model.freeze_backbone and model.embeds_separately):
+            raise MMDAError('StoredEmbeddingsHook needs an MMDAClassifier with freeze_backbone=True.')
+        for dataset in fas_datasets(source):
+            if dataset.embeddings is None:
+                rows = range(runner.rank, len(dataset), runner.world_size)
+                shares = all_gather_object(EmbeddingStore(model, self.folder).embed(dataset, rows))
+                dataset.embeddings = torch.empty(len(dataset), *shares[0].shape[1:])
+                for rank, share in enumerate(shares):
+                    dataset.embeddings[rank :: runner.world_size] = share
+                self._attached.append(dataset)

@@ -1,0 +1,17 @@
+"""Rules for choosing a checkpoint. Each maps an epoch's metrics to a rank; the lowest wins, and the earlier on a tie."""
+
+from collections.abc import Callable, Mapping
+
+Rule = Callable[[Mapping[str, float]], tuple[float, ...]]
+
+
+def lowest_eer(metrics: Mapping[str, float]) -> tuple[float, ...]:
+    """Ties, which are common at zero, go to the lower loss."""
+    return metrics['eer'], metrics.get('loss', 0.0)
+
+
+def highest_accuracy(metrics: Mapping[str, float]) -> tuple[float, ...]:
+    return (-metrics['accuracy/top1'],)
+
+
+RULES: dict[str, Rule] = {'lowest_eer': lowest_eer, 'highest_accuracy': highest_accuracy}

@@ -1,0 +1,116 @@
+"""Every figure of a set of scores, in percent, and the table that shows them."""
+
+from typing import Any
+
+import numpy as np
+
+from ..tables import align
+from .rates import apcer_threshold, error_curve, require_finite
+from .scores import Scores, factorize
+
+HEADLINE = ('hter', 'eer', 'auc', 'apcer', 'bpcer', 'acer')
+OPERATING_POINTS = {
+    'bpcer_at_apcer_1': 'BPCER at APCER 1%',
+    'bpcer_at_apcer_5': 'BPCER at APCER 5%',
+    'tpr_at_fpr_1': 'TPR at FPR 1%',
+    'tpr_at_fpr_0.1': 'TPR at FPR 0.1%',
+}
+SYNTHETIC_NOTE = 'The data is synthetic: these figures say nothing about real faces.'
+CHOSEN_ON_TEST_NOTE = 'The epoch was chosen on the test set, as in the papers: deployment would do worse.'
+
+
+def _percent(flags: np.ndarray) -> float:
+    return 100 * float(flags.mean())
+
+
+def _groups(names: np.ndarray) -> dict[str, np.ndarray]:
+    """The rows of each name, in the names' order."""
+    distinct, ids = factorize(names)
+    rows = np.split(np.argsort(ids, kind='stable'), np.cumsum(np.bincount(ids))[:-1])
+    return dict(sorted(zip(distinct, rows, strict=False), key=lambda group: group[0]))
+
+
+def _figures(scores: Scores) -> dict[str, Any]:
+    live, accepted = scores.live, scores.score >= scores.threshold
+    types = {name: rows for name, rows in _groups(scores.attack_type).items() if name}
+    figures: dict[str, Any] = dict.fromkeys([*HEADLINE, 'eer_threshold', *OPERATING_POINTS])
+    by_type = {name: {'count': len(rows), 'apcer': None} for name, rows in types.items()}
+    if not np.isnan(scores.threshold).any():
+        by_type = {name: {'count': len(rows), 'apcer': _percent(accepted[rows])} for name, rows in types.items()}
+        figures['apcer'] = max((entry['apcer'] for entry in by_type.values()), default=None)
+        figures['bpcer'] = _percent(~accepted[live]) if live.any() else None
+        if types and live.any():
+            figures['acer'] = (figures['apcer'] + figures['bpcer']) / 2
+            figures['hter'] = (_percent(accepted[~live]) + figures['bpcer']) / 2
+    if types and live.any():
+        curve = error_curve(live, scores.score)
+        eer, figures['eer_threshold'] = curve.equal_error()
+        figures.update(eer=100 * eer, auc=100 * curve.auc)
+        genuine, attacks = scores.score[live], [scores.score[rows] for rows in types.values()]
+        for percent in (1, 5):
+            figures[f'bpcer_at_apcer_{percent}'] = _percent(genuine < apcer_threshold(attacks, percent / 100))
+        for share in (1, 0.1):
+            figures[f'tpr_at_fpr_{share}'] = _percent(genuine >= apcer_threshold([scores.score[~live]], share / 100))
+    return figures | {'live': int(live.sum()), 'attacks': int((~live).sum()), 'by_attack_type': by_type}
+
+
+def summarize(scores: Scores, by_domain: bool = True) -> dict[str, Any]:
+    """The contents of ``metrics.json``. A figure is None where it needs an absent class or threshold."""
+    require_finite(scores.score)
+    summary = _figures(scores)
+    shared = (scores.threshold == scores.threshold[0]).all()
+    summary['threshold'] = float(scores.threshold[0]) if shared else None
+    if by_domain:
+        domains = _groups(scores.domain)
+        summary['by_domain'] = {
+            name: _figures(scores[rows]) if len(domains) > 1 else dict(summary) for name, rows in domains.items()
+        }
+    return summary
+
+
+def bootstrap(scores: Scores, resamples: int, seed: int = 0) -> dict[str, list[float]]:
+    """95% intervals of the headline figures.
+
+    Frames of a video are near copies, so whole videos are drawn, as many of each attack type as there are.
+    """
+    rng = np.random.default_rng(seed)
+    videos = scores.video_ids()
+    strata = list(_groups(scores.attack_type[np.unique(videos, return_index=True)[1]]).values())
+    draws: dict[str, list[float]] = {name: [] for name in HEADLINE}
+    for _ in range(resamples):
+        chosen = np.concatenate([rng.choice(members, len(members)) for members in strata])
+        times = np.bincount(chosen, minlength=videos.max() + 1)[videos]
+        figures = _figures(scores[np.repeat(np.arange(len(scores)), times)])
+        for name, values in draws.items():
+            values += [figures[name]] * (figures[name] is not None)
+    return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in draws.items() if values}
+
+
+def notes(summary: dict[str, Any]) -> list[str]:
+    flags = {'synthetic': SYNTHETIC_NOTE, 'chosen_on_test_set': CHOSEN_ON_TEST_NOTE}
+    return [note for flag, note in flags.items() if summary.get(flag)]
+
+
+def show(value: float | None) -> str:
+    return '-' if value is None else f'{value:.2f}'
+
+
+def summary_tables(summary: dict[str, Any]) -> list[list[list[str]]]:
+    """Three tables of text, header first: by domain, by attack type, and at fixed operating points."""
+    domains = summary['by_domain'] | ({'all': summary} if len(summary['by_domain']) > 1 else {})
+    by_domain = [['domain', *[f'{name.upper()} %' for name in HEADLINE]]]
+    by_domain += [[domain, *[show(figures[name]) for name in HEADLINE]] for domain, figures in domains.items()]
+    if intervals := summary.get('intervals'):
+        by_domain.append(['95% interval', *['-'.join(map(show, intervals.get(name, [None]))) for name in HEADLINE]])
+    by_type = [['class', 'samples', 'error %'], ['live (rejected)', str(summary['live']), show(summary['bpcer'])]]
+    for name, figures in summary['by_attack_type'].items():
+        by_type.append([f'{name} (accepted)', str(figures['count']), show(figures['apcer'])])
+    points = [['operating point', '%'], *[[title, show(summary[name])] for name, title in OPERATING_POINTS.items()]]
+    return [by_domain, by_type, points]
+
+
+def format_summary(summary: dict[str, Any]) -> str:
+    lines = notes(summary)
+    if summary['threshold'] is not None:
+        lines.insert(0, f'Live means score >= {summary["threshold"]:.6g}.')
+    return '\n\n'.join([*map(align, summary_tables(summary)), '\n'.join(lines)]).rstrip()
