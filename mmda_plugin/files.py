@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .errors import MMDAError
+
 PathLike = str | os.PathLike[str]
 
 
@@ -26,6 +28,11 @@ def atomic_path(path: PathLike, *, durable: bool = False) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_new(path: Path) -> None:
+    if path.exists():
+        raise MMDAError(f'{path} already exists. Choose another name, or delete it.')
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -96,7 +96,8 @@ class Table:
             if len(line) > 100_000:
                 raise self.error(number, 'the line is longer than the limit of 100,000 characters')
             cells = self._split(line, self._separator)
-            if any(cells) and not line.startswith('#'):
+            is_remark = line.startswith('#') and len(cells) != len(self.header or ())
+            if any(cells) and not is_remark:
                 yield number, cells
 
     def records(self) -> Iterator[tuple[int, dict[str, str]]]:
@@ -149,8 +150,8 @@ def csv_line(cells: Iterable[object]) -> str:
     return line.getvalue()
 
 
-def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    write_text(path, ''.join(map(csv_line, chain([header], rows))))
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[object]], title: str = '') -> None:
+    write_text(path, title + ''.join(map(csv_line, chain([header], rows))))
 
 
 def align(rows: Sequence[Sequence[str]]) -> str:

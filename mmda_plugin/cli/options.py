@@ -2,7 +2,11 @@
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from typing import Any
+
+from ..datasets.layout import MODALITIES
+from ..errors import require_choice
 
 
 def positive(text: str) -> int:
@@ -17,6 +21,29 @@ def add_data_root(parser: ArgumentParser) -> None:
 
 def add_live_label(parser: ArgumentParser) -> None:
     parser.add_argument('--live-label', type=int, choices=(0, 1), help='the number that means live (default: 1)')
+
+
+def add_modalities(parser: ArgumentParser, default: Sequence[str] | None = MODALITIES) -> None:
+    parser.add_argument('--modalities', nargs='+', default=default, metavar='NAME', help='use only these')
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument('checkpoint', help='usually best.pth')
+    parser.add_argument('--config', help='your config, for a model with parts from outside this plugin')
+    parser.add_argument('--device', help='default: the GPU if there is one')
+    add_data_root(parser)
+    add_live_label(parser)
+    add_modalities(parser, default=None)
+
+
+def capture_set(args: Namespace, source: str, modalities: Sequence[str]) -> Any:
+    """The captures of a folder or a list, in those of a model's modalities that the user chose."""
+    from ..apis.captures import CaptureSet
+
+    for name in args.modalities or ():
+        require_choice('--modalities', name, modalities)
+    used = [name for name in modalities if name in (args.modalities or modalities)]
+    return CaptureSet(source, used, args.data_root, args.live_label)
 
 
 def add_cfg_options(parser: ArgumentParser) -> None:

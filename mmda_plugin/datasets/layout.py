@@ -14,13 +14,6 @@ RGB_FOLDERS = ('color', 'profile', 'rgb')
 SYNTHETIC_MARKER = 'SYNTHETIC.json'
 
 DATASET_NAMES = {'W': 'WMCA', 'C': 'CeFA', 'P': 'PADISI-Face', 'S': 'CASIA-SURF'}
-# (rows, live rows) of the published train, val and test lists.
-PUBLISHED_COUNTS = {
-    'W': {'train': (1695, 372), 'val': (1671, 324), 'test': (1671, 345)},
-    'C': {'train': (4800, 1200), 'val': (2401, 601), 'test': (6739, 1200)},
-    'P': {'train': (1090, 597), 'val': (272, 145), 'test': (667, 363)},
-    'S': {'train': (6297, 900), 'val': (2100, 300), 'test': (12564, 1800)},
-}
 LISTS_SOURCE = 'https://github.com/OMGGGGG/mmdg (folder MMDG-Benchmark)'
 
 

@@ -45,6 +45,11 @@ def parse_label(cell: str) -> tuple[int, bool] | None:
     return (_WORDS[word], False) if word in _WORDS else None
 
 
+def padisi_image(name: str) -> str | None:
+    """The RGB image that a row such as ``zd6c8787.npz`` stands for."""
+    return f'PADISI/{name[:-4]}/color.jpg' if name.lower().endswith('.npz') else None
+
+
 def _is_path(cell: str) -> bool:
     return cell.lower().endswith((*IMAGE_SUFFIXES, '.npz')) or '/' in cell or '\\' in cell
 
@@ -83,10 +88,11 @@ class _ListFile:
             while not cells[-1]:
                 cells.pop()
             label = cells.pop() if len(cells) > 1 and cells[-1] != MISSING and not _is_path(cells[-1]) else ''
-            if len(cells) > 1 and (len(cells) < len(MODALITIES) or not _is_path(cells[0]) and cells[0] != MISSING):
+            is_whole = len(MODALITIES) <= len(cells) <= max(len(self.order), len(MODALITIES) + 1)
+            if len(cells) > 1 and not (is_whole and all(cell in ('', MISSING) or _is_path(cell) for cell in cells)):
                 raise self.table.error(
                     line,
-                    f'expected `rgb depth ir label` or `rgb label` but found {len(cells)} paths. Quote paths '
+                    f'expected `rgb depth ir label` or `rgb label` but found {len(cells) + bool(label)} cells. Quote paths '
                     f'that hold spaces, write {MISSING} for a missing modality, or add a header',
                 )
             row = dict(zip(self.order, cells, strict=False))
@@ -102,10 +108,8 @@ class _ListFile:
                 rgb = row.get('rgb', '')
                 if rgb in ('', MISSING) or rgb.lower().endswith(IMAGE_SUFFIXES):
                     yield self._capture(row, rgb, line)
-                elif rgb.lower().endswith('.npz'):
-                    trial = rgb[:-4]
-                    row = self._padisi_trials.get(trial, {}) | row | {'rgb': f'PADISI/{trial}/color.jpg'}
-                    yield self._capture(row, rgb, line)
+                elif image := padisi_image(rgb):
+                    yield self._capture(self._padisi_trials.get(rgb[:-4], {}) | row | {'rgb': image}, rgb, line)
                 else:
                     for frame in self._frames(row):
                         yield self._capture(row | {'rgb': frame}, frame, line)
@@ -117,7 +121,8 @@ class _ListFile:
         """PADISI's names say nothing, so ``mmda prepare`` leaves attack types and subjects in a table."""
         if not (self.root / PADISI_TRIALS).is_file():
             return {}
-        return {row['trial']: row for _, row in open_table(self.root / PADISI_TRIALS, 'trial').records()}
+        rows = open_table(self.root / PADISI_TRIALS, 'trial', 'kind', 'subject').records()
+        return {row['trial']: {'_kind': row['kind'], 'subject': unprotect(row['subject'])} for _, row in rows}
 
     def _frames(self, row: dict[str, str]) -> list[str]:
         video = row['rgb'].replace('\\', '/').rstrip('/')
@@ -136,8 +141,9 @@ class _ListFile:
         if name in ('', MISSING):
             name = rgb = next(filter(None, paths))
         facts = describe(rgb)
-        label = self._label(row.get('label'), facts.kind, name)
-        attack_type = '' if label else row.get('attack_type') or facts.kind or 'attack'
+        kind = facts.kind or row.get('_kind', '')
+        label = self._label(row.get('label'), kind, name)
+        attack_type = '' if label else row.get('attack_type') or kind or 'attack'
         return Capture(
             paths,
             label,

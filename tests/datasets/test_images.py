@@ -1,0 +1,91 @@
+import statistics
+import struct
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from support import write_image
+
+from mmda_plugin.datasets.images import read_capture, read_image
+from mmda_plugin.errors import MMDAError
+
+READINGS = np.random.default_rng(0).normal(600, 20, (9, 7)).astype(np.uint16)
+READINGS[0, :3], READINGS[4, 4] = 0, 4000
+
+
+def by_the_rule(readings, k):
+    valid = [int(x) for x in readings.ravel() if x]
+    m = statistics.median(valid)
+    s = statistics.median(abs(x - m) for x in valid)
+    return [[x and round(min(max(255 * (int(x) - m + k * s) / (2 * k * s), 0), 255)) for x in row] for row in readings]
+
+
+@pytest.mark.parametrize(('modality', 'k'), [('depth', 6), ('ir', 3)])
+def test_wide_readings_follow_the_median_rule_in_every_form(modality, k):
+    Image.fromarray(READINGS).save('d.png')
+    Image.fromarray(READINGS).save('d.tif')
+    cv2.imwrite('three.png', np.dstack([READINGS] * 3))
+    np.save('d.npy', READINGS)
+    for source in ('d.png', 'd.tif', 'three.png', 'd.npy', READINGS, READINGS[..., None] / 1024, Image.open('d.png')):
+        assert np.asarray(read_image(source, modality)).tolist() == by_the_rule(READINGS, k)
+
+
+def test_flat_and_empty_readings():
+    assert np.asarray(read_image(np.array([[0, 500, 500]], np.uint16), 'depth')).tolist() == [[0, 128, 128]]
+    assert not np.asarray(read_image(np.zeros((2, 2), np.uint16), 'ir')).any()
+
+
+def test_channel_order_alpha_grey_and_sizes():
+    Image.new('RGBA', (40, 30), (10, 20, 30, 0)).save('a.png')
+    Image.new('LA', (7, 9), (77, 5)).save('g.png')
+    cv2.imwrite('wide.png', np.full((4, 4, 3), (3 * 257, 2 * 257, 257), np.uint16))
+    pixels = read_capture(['a.png', 'g.png', None, 'wide.png'], ['rgb', 'depth', 'ir', 'rgb'], 8)
+    assert pixels[..., 3, 3].tolist() == [[10, 20, 30], [77, 77, 77], [0, 0, 0], [1, 2, 3]]
+
+
+def test_exif_rotation_is_applied():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    pixels = np.zeros((16, 32), np.uint8)
+    pixels[:, :16] = 255
+    Image.fromarray(pixels).save('phone.jpg', exif=exif)
+    upright = np.asarray(read_image('phone.jpg', 'rgb'))
+    assert upright.shape == (32, 16)
+    assert upright[:14].min() > 240
+
+
+def test_a_box_scales_to_each_modality_and_comes_before_the_rule():
+    room = np.full((20, 20), 3000, np.uint16)
+    room[5:14, 2:9] = READINGS
+    colour = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
+    boxed = read_capture([colour, room], ['rgb', 'depth'], 8, box=(4, 10, 18, 28))
+    assert np.array_equal(boxed, read_capture([colour[10:28, 4:18], READINGS], ['rgb', 'depth'], 8))
+
+
+def test_an_oversized_image_is_refused_from_its_header():
+    def chunk(kind, body):
+        return struct.pack('>I', len(body)) + kind + body + struct.pack('>I', zlib.crc32(kind + body))
+
+    header = chunk(b'IHDR', struct.pack('>IIBBBBB', 9000, 9000, 8, 0, 0, 0, 0))
+    Path('huge.png').write_bytes(b'\x89PNG\r\n\x1a\n' + header + chunk(b'IDAT', b''))
+    with pytest.raises(MMDAError, match=r'huge\.png: 9000 x 9000 .* limit'):
+        read_image('huge.png', 'rgb')
+
+
+def test_bad_images_are_named():
+    whole = write_image('cut.jpg', size=(64, 64)).read_bytes()
+    Path('cut.jpg').write_bytes(whole[: len(whole) // 2])
+    Path('empty.png').touch()
+    for name in ('cut.jpg', 'empty.png', 'absent.jpg'):
+        with pytest.raises(MMDAError, match=name):
+            read_image(name, 'rgb')
+    for array, cause in [
+        (np.full((4, 4), np.nan), 'NaN'),
+        (np.ones((3, 9, 9)), 'shaped'),
+        (np.ones((4, 4, 3)), 'uint8'),
+    ]:
+        with pytest.raises(MMDAError, match=cause):
+            read_image(array, 'rgb')

@@ -1,0 +1,120 @@
+from pathlib import Path
+
+import pytest
+from support import write_image
+
+from mmda_plugin.datasets import lists
+from mmda_plugin.datasets.lists import read_lists
+from mmda_plugin.datasets.names import describe
+from mmda_plugin.errors import MMDAError
+
+A, B = 'a/color/1.jpg a/depth/1.jpg a/ir/1.jpg', 'b/color/1.jpg b/depth/1.jpg b/ir/1.jpg'
+CLEAN = f'{A} 1\n{B} 0\n'
+HEADED = f'rgb depth ir label\n{CLEAN}'
+
+
+def read(text, name='list.txt', **options):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return list(read_lists([name], Path(), **options))
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        f'{A} 1\r\n{B} 0',
+        f'{A} 1\r{B} 0',
+        f'\ufeff\n\n{A}  1.0 \n \n# a remark\n{B}\t0.0\n\n',
+        CLEAN.replace('/', '\\'),
+        *[text.replace(' ', separator) for text in (CLEAN, HEADED) for separator in (',', ';', '\t', '|', ', ')],
+        f'My list, second try\n\n{HEADED.replace(" ", ";")};;;\n',
+        f'My list\n{CLEAN}',
+        f'{A} Live\n{B} SPOOF\n',
+        f'{A} bona-fide\n{B} attack\n',
+        f'{A} real\n{B} fake\n',
+        f'{A} TRUE\n{B} FALSE\n',
+        f'# 0 is live\n{A} 0\n{B} 1\n',
+        'a/color/1.jpg 1\nb/color/1.jpg 0\n',
+        ',Label,IR Path,notes,Colour,DEPTH\n0,1,a/ir/1.jpg,"two\nlines",a/color/1.jpg,a/depth/1.jpg\n'
+        '1,0,b/ir/1.jpg,,b/color/1.jpg,b/depth/1.jpg\n',
+    ],
+)
+def test_every_saving_reads_the_same(text):
+    assert [(row.paths, row.label) for row in read(text)] == [(tuple(A.split()), 1), (tuple(B.split()), 0)]
+
+
+@pytest.mark.parametrize('separator', [' ', ','])
+def test_quoted_paths_keep_their_spaces(separator):
+    (row,) = read(separator.join(['"my, face/c.jpg"', '"my, face/d.jpg"', '-', '1']))
+    assert row.paths == ('my, face/c.jpg', 'my, face/d.jpg', '')
+
+
+def test_optional_columns_and_missing_modalities():
+    (row,) = read('rgb,depth,ir,label,domain,attack_type,video,subject\nr.png,,i.png,0,hall,doll,v7,s3\n')
+    assert row[:6] == (('r.png', '', 'i.png'), 0, 'hall', 'doll', 'v7', 's3')
+
+
+def test_short_forms():
+    (row,) = read('00e12345.npz\t1\n', 'P-val.txt')
+    assert (row.paths[1], row.name, row.domain) == ('PADISI/00e12345/depth.jpg', '00e12345.npz', 'P')
+    (row,) = read('Val/07-color.jpg \n')
+    assert (row.paths[2], row.label) == ('Val/07-ir.jpg', -1)
+    for frame in (10, 9):
+        write_image(f'clip/profile/{frame}.jpg')
+    assert [row.paths[2] for row in read('clip 1\n')] == ['clip/ir/9.jpg', 'clip/ir/10.jpg']
+
+
+def test_a_model_with_other_modalities_gets_the_right_columns():
+    assert read(CLEAN, modalities=['ir', 'thermal'])[0].paths == ('a/ir/1.jpg', 'a/thermal/1.jpg')
+
+
+@pytest.mark.parametrize(
+    ('folder', 'facts'),
+    [
+        ('x/700_01_000_0_00', ('W', 'live', '700')),
+        ('x/700_02_011_3_10', ('W', 'replay', '700')),
+        ('x/700_02_011_3_11', ('W', 'print', '700')),
+        ('x/700_02_011_1_13', ('W', 'rigid_mask', '700')),
+        ('x/700_02_011_2_80', ('W', 'flexible_mask', '700')),
+        ('x/EA-777/3_777_3_1_2', ('C', 'print', '3_777')),
+        ('x/3D-Mask/777/1_777_0_0_2_1_1', ('C', '3d_mask', '3d_mask_777')),
+        ('x/CLKJ_ZZ1/real.rssdk', ('S', 'live', 'CLKJ_ZZ1')),
+        ('x/CLKJ_ZZ1/06_enm_b.rssdk', ('S', '06_enm_b', 'CLKJ_ZZ1')),
+        ('real/anything', ('', '', '')),
+    ],
+)
+def test_names_tell_class_subject_and_video(folder, facts):
+    assert describe(f'{folder}/color/1.jpg') == (*facts, folder)
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('s/real.rssdk/color/1.jpg 0\n', r'line 1: the label 0 means attack.*named live.*# 0 is live'),
+        ('s/01_e_s.rssdk/color/1.jpg live\n', r'line 1: .*named 01_e_s\.$'),
+        (f'{A} 1\n{B} 1\n', 'every label is 1'),
+        (f'{A} 1\n\n{B} 2\n', "line 3: '2' is not a label"),
+        (f'{A} 2\n{CLEAN}', 'a/color/1.jpg'),
+        (f'{A} 1\n{B}\n', 'line 2: no label'),
+        (f'{CLEAN}my face/color/1.jpg 1\n', 'line 3: expected'),
+        (f'{CLEAN}{A} {B} 1\n', 'line 3: expected'),
+        (f'{CLEAN}"{A} 1\n', 'line 3: a quotation mark'),
+        ('face.jpg 1\n', 'line 1: no depth path'),
+        ('gone/clip 1\n', 'line 1: .*neither an image nor a video folder'),
+        ('rgb,color,label\na.jpg,b.jpg,1\n', 'more than one column for rgb'),
+        (CLEAN.encode('utf-16'), 'not UTF-8'),
+        ('\n\n', 'no rows'),
+    ],
+)
+def test_faults_name_the_file_line_and_cause(text, message):
+    with pytest.raises(MMDAError, match=rf'^list\.txt.*{message}'):
+        read(text, labelled=True)
+
+
+def test_declaring_the_live_label_allows_one_class():
+    assert [row.label for row in read('s/real.rssdk/color/1.jpg 0\n', live_label=0, labelled=True)] == [1]
+
+
+def test_too_many_rows_are_refused(monkeypatch):
+    monkeypatch.setattr(lists, 'MAX_ROWS', 3)
+    with pytest.raises(MMDAError, match='limit of 3'):
+        read(CLEAN * 2)

@@ -1,0 +1,52 @@
+import pytest
+import torch
+from mmengine.optim import OptimWrapper
+from mmengine.registry import init_default_scope
+from mmpretrain.registry import DATASETS, MODELS
+from support import ROOT
+from torch.utils.data import default_collate
+
+from mmda_plugin.apis.runs import load_config, recipe_overrides
+
+NAMES = sorted(
+    path.relative_to(ROOT / 'configs').as_posix()
+    for path in (ROOT / 'configs').rglob('*.py')
+    if path.parent.name not in ('_base_', 'mixing')
+)
+
+
+def test_the_recipe_is_the_papers():
+    config = load_config('mmda/p1_cpw_s.py')
+    optimizer = config.optim_wrapper.optimizer
+    assert (optimizer.type, optimizer.lr, optimizer.weight_decay) == ('AdamW', 5e-6, 1e-3)
+    assert (config.train_dataloader.batch_size, config.train_cfg.max_epochs) == (576, 100)
+
+
+@pytest.mark.parametrize('name', NAMES)
+def test_a_config_builds_and_takes_a_step(name, data_root):
+    init_default_scope('mmpretrain')
+    overrides = recipe_overrides('smoke')
+    if 'flip' in name:
+        overrides['model.head.text_cfg'] = dict(width=16, heads=2, layers=1)
+    config = load_config(name, overrides=overrides)
+    sources, targets = config.val_dataloader.dataset.domains, config.test_dataloader.dataset.domains
+    assert sorted(sources + targets) == list('CPSW')
+    if '/p' in name and 'pairing' not in name:
+        assert f'_{"".join(sources)}_{"".join(targets)}'.lower() in name
+
+    dataset = DATASETS.build(config.test_dataloader.dataset | {'data_root': data_root})
+    items = [dataset[row] for row in range(4)]
+    batch = {key: default_collate([item[key] for item in items]) for key in ('inputs', 'present')}
+    batch['data_samples'] = [item['data_samples'] for item in items]
+    assert batch['present'][0].tolist() == [True, '_no_depth' not in name, not name.endswith('_ir.py')]
+    model = MODELS.build(config.model)
+    model.init_weights()
+    if config.train_cfg:
+        assert config.train_dataloader.dataset.domains == sources
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+        optimizer.zero_grad = lambda: None
+        assert model.train_step(batch, OptimWrapper(optimizer))['loss'].isfinite()
+        # A parameter without a gradient would stop distributed training.
+        assert all(weights.grad is not None for weights in model.parameters() if weights.requires_grad)
+    with torch.no_grad():
+        assert all(0 <= sample.pred_score[1] <= 1 for sample in model.eval().test_step(batch))
