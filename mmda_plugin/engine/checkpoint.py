@@ -31,6 +31,11 @@ def plain(value: Any, copy: bool = False) -> Any:
     return getattr(value, '__name__', str(value))
 
 
+def model_only(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Without what only resuming needs."""
+    return {key: checkpoint[key] for key in ('format_version', 'meta', 'config', 'signature', 'state_dict')}
+
+
 def write_checkpoint(checkpoint: dict[str, Any], path: PathLike) -> None:
     try:
         with atomic_path(path, durable=True) as partial, partial.open('wb') as file:

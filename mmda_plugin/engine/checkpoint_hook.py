@@ -14,7 +14,7 @@ from .. import __version__
 from ..errors import MMDAError, require_choice
 from ..files import write_text
 from .access import bare_model, has_stage, is_built
-from .checkpoint import FORMAT_VERSION, plain, read_checkpoint, require_match, signature, write_checkpoint
+from .checkpoint import FORMAT_VERSION, model_only, plain, read_checkpoint, require_match, signature, write_checkpoint
 from .selection import RULES
 
 
@@ -162,9 +162,8 @@ class AtomicCheckpointHook(Hook):
     def _write(self, work_dir: Path, checkpoint: dict[str, Any], is_best: bool, is_due: bool) -> None:
         written = []
         if is_best:
-            kept = ('format_version', 'meta', 'config', 'signature', 'state_dict')
             written.append(work_dir / 'best.pth')
-            write_checkpoint({key: checkpoint[key] for key in kept}, written[-1])
+            write_checkpoint(model_only(checkpoint), written[-1])
         write_text(work_dir / 'history.json', json.dumps(checkpoint['history'], indent=1))
         if is_due:
             epoch = checkpoint['meta']['epoch']

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -26,6 +27,10 @@ _RECIPE = 1  # raise it when reading or encoding an image changes
 _BATCH = 16
 
 
+def cache_folder(cache_dir: str | None = None) -> Path:
+    return Path(cache_dir or os.environ.get('MMDA_CACHE') or '~/.cache/mmda_plugin').expanduser()
+
+
 def fingerprint(model: MMDAClassifier) -> str:
     """A digest of everything between an image's pixels and its embedding."""
     digest = hashlib.sha256(repr((_RECIPE, model.backbone, model.uses_bf16(), model.image_sizes)).encode())
@@ -42,7 +47,7 @@ class EmbeddingStore:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # they describe people's faces
         self.model, self.path = model, folder / f'{fingerprint(model)}.sqlite'
 
-    def embed(self, dataset: MultimodalFASDataset, rows: range) -> Tensor:
+    def embed(self, dataset: MultimodalFASDataset, rows: Sequence[int]) -> Tensor:
         """Embeddings (len(rows), M, D), zero for a missing modality."""
 
         def keys_of(row: int) -> list[bytes | None]:
@@ -93,7 +98,7 @@ class StoredEmbeddingsHook(Hook):
     """
 
     def __init__(self, cache_dir: str | None = None) -> None:
-        self.folder = Path(cache_dir or os.environ.get('MMDA_CACHE') or '~/.cache/mmda_plugin').expanduser()
+        self.folder = cache_folder(cache_dir)
         self._attached: list[MultimodalFASDataset] = []
 
     def before_train(self, runner: Runner) -> None:

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from .access import bare_model
 from .checkpoint import plain, read_checkpoint, require_match
 from .checkpoint_hook import epoch_files
 
+_runs = count()
+
 
 def dataset_configs(node: Any) -> Iterator[dict[str, Any]]:
     """The config of every ``MultimodalFASDataset`` at or below ``node``."""
@@ -27,6 +30,17 @@ def dataset_configs(node: Any) -> Iterator[dict[str, Any]]:
     elif isinstance(node, dict | list | tuple):
         for child in node.values() if isinstance(node, dict) else node:
             yield from dataset_configs(child)
+
+
+def _loaders(cfg: Config) -> list[dict[str, Any]]:
+    return [loader for stage in ('train', 'val', 'test') if (loader := cfg.get(f'{stage}_dataloader'))]
+
+
+def share_settings(cfg: Config) -> None:
+    """Give datasets the config's ``data_root`` and ``model.modalities``, unless they set their own."""
+    shared = {'data_root': cfg.get('data_root'), 'modalities': cfg['model'].get('modalities')}
+    for dataset in dataset_configs(_loaders(cfg)):
+        dataset.update({key: value for key, value in shared.items() if value and not dataset.get(key)})
 
 
 def _fit_loader(loader: dict[str, Any]) -> None:
@@ -45,14 +59,13 @@ class MMDARunner(Runner):
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> Runner:
-        """Datasets take ``data_root`` and ``model.modalities`` from the config, unless they set their own."""
         cfg = copy.deepcopy(cfg)
-        shared = {'data_root': cfg.get('data_root'), 'modalities': cfg['model'].get('modalities')}
-        for stage in ('train', 'val', 'test'):
-            if loader := cfg.get(f'{stage}_dataloader'):
-                _fit_loader(loader)
-                for dataset in dataset_configs(loader):
-                    dataset.update({key: value for key, value in shared.items() if value and not dataset.get(key)})
+        share_settings(cfg)
+        # MMEngine keys loggers by name and second, so quick runs in one process would share a log.
+        if (earlier := next(_runs)) and not cfg.get('experiment_name'):
+            cfg['experiment_name'] = f'{Path(cfg["work_dir"]).name}_run{earlier + 1}'
+        for loader in _loaders(cfg):
+            _fit_loader(loader)
         return super().from_cfg(cfg)
 
     def setup_env(self, env_cfg: dict) -> None:

@@ -1,4 +1,4 @@
-"""Rules for choosing a checkpoint. Each maps an epoch's metrics to a rank; the lowest wins, and the earlier on a tie."""
+"""Rules for choosing a checkpoint. Each ranks an epoch's metrics; the lowest wins, and the earlier on a tie."""
 
 from collections.abc import Callable, Mapping
 

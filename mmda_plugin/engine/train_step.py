@@ -56,6 +56,6 @@ class TrainStepHook(Hook):
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if not torch.isfinite(outputs['loss']):
             raise MMDAError(
-                f'The loss is {float(outputs["loss"].detach())} in epoch {runner.epoch + 1}, iteration {batch_idx + 1}. '
+                f'The loss is {outputs["loss"].item()} in epoch {runner.epoch + 1}, iteration {batch_idx + 1}. '
                 f'The checkpoints in {runner.work_dir} are from before that; try a lower learning rate.'
             )

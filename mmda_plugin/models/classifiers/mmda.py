@@ -27,7 +27,7 @@ class MMDAClassifier(BaseClassifier):
     The widths of the neck and the head, and the head's text tower, follow from the backbone.
 
     Args:
-        backbone: Any MMPretrain backbone; a feature map is averaged.
+        backbone: Any MMPretrain backbone; a feature map or a sequence of tokens is averaged.
         freeze_backbone: Train only the neck and the head.
         precision: Of the backbone: ``bf16``, ``fp32``, or ``auto`` for bf16 where the hardware has it.
         image_sizes: Modalities that the backbone sees at a lower resolution, such as ``dict(depth=112)``.
@@ -66,8 +66,9 @@ class MMDAClassifier(BaseClassifier):
             width = self.backbone.embed_dim
             text = dict(model_name=self.backbone.model_name, pretrained=self.backbone.pretrained, embed_dim=width)
         else:
+            self.backbone.eval()
             with torch.no_grad():
-                width = _pooled(self.backbone.eval()(torch.zeros(1, 3, native, native))).shape[-1]
+                width = _pooled(self.backbone(torch.zeros(1, 3, native, native))).shape[-1]
         subsets = 2**count - 1
         self.neck = neck and MODELS.build(dict(in_channels=width, num_tokens=count, num_maps=subsets) | neck)
         defaults: dict[str, Any] = dict(in_channels=self.neck.out_channels if self.neck else count * width)
@@ -172,4 +173,4 @@ class MMDAClassifier(BaseClassifier):
 
 def _pooled(outputs: Tensor | tuple[Tensor, ...]) -> Tensor:
     last = outputs[-1] if isinstance(outputs, tuple | list) else outputs
-    return last.mean(dim=(2, 3)) if last.ndim == 4 else last
+    return last.mean(dim=(2, 3)) if last.ndim == 4 else last.mean(dim=1) if last.ndim == 3 else last

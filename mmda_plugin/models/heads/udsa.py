@@ -30,7 +30,7 @@ class UDSAHead(PromptHead):
         in_channels: int = 512,
         depth: int = 7,
         num_experts: int = 4,
-        hidden_channels: int = 512,
+        hidden_channels: int = 256,
         loss: dict[str, Any] | None = None,
         **prompting: Any,
     ) -> None:

@@ -1,0 +1,128 @@
+"""Kills, full disks, second runs and bad checkpoints."""
+
+import multiprocessing
+import os
+import random
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from support import SMOKE, assert_same_weights, mmda, train_in_own_group
+
+
+def train(root, work_dir, *more, status=0):
+    return mmda('train', SMOKE, '--data-root', root, '--work-dir', work_dir, *more, status=status)
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).glob('*.pth')}
+
+
+def test_a_killed_run_resumes_to_the_same_weights(data_root):
+    options = ['--resume', '--cfg-options', 'train_cfg.max_epochs=3', 'model.head.depth=2']
+    options += ['train_dataloader.num_workers=2', 'train_dataloader.persistent_workers=True']
+    context = multiprocessing.get_context('forkserver')
+    context.set_forkserver_preload(['mmda_plugin', 'open_clip'])
+
+    def start(work_dir):
+        arguments = ['train', SMOKE, '--data-root', data_root, '--work-dir', Path(work_dir).resolve(), *options]
+        process = context.Process(target=train_in_own_group, args=[arguments])
+        process.start()
+        while process.is_alive() and not Path(work_dir).exists():
+            time.sleep(0.001)
+        return process
+
+    process, began = start('whole'), time.monotonic()
+    process.join()
+    duration, rng, in_a_save = time.monotonic() - began, random.Random(0), 0
+    for trial in range(20):
+        work_dir = Path(f'killed{trial}')
+        process = start(work_dir)
+        time.sleep(rng.uniform(0, 0.8 * duration))
+        while trial % 2 and process.is_alive() and not any(work_dir.glob('.*.pth.partial')):
+            time.sleep(0.0005)
+        if process.is_alive():
+            os.killpg(process.pid, signal.SIGKILL)
+        process.join()
+        in_a_save += any(work_dir.glob('.*.pth.partial'))
+        process = start(work_dir)
+        process.join()
+        assert process.exitcode == 0
+        for name in ('best.pth', 'epoch_3.pth'):
+            assert_same_weights(work_dir / name, Path('whole', name))
+        assert (work_dir / 'history.json').read_text() == Path('whole/history.json').read_text()
+    assert in_a_save
+
+
+@pytest.mark.skipif(not Path('/dev/full').exists(), reason='needs a device that is always full')
+@pytest.mark.parametrize('background', [False, True])
+def test_a_full_disk_loses_no_earlier_checkpoint(trained, data_root, background):
+    before = files(shutil.copytree(trained, 'work'))
+    for name in ('best.pth', 'epoch_4.pth'):
+        Path(f'work/.{name}.partial').symlink_to('/dev/full')
+    options = ['train_cfg.max_epochs=4', f'default_hooks.checkpoint.background={background}']
+    assert 'Could not write' in train(data_root, 'work', '--resume', '--cfg-options', *options, status=1)
+    assert files('work') == before
+
+
+def test_writing_in_the_background_saves_the_same(data_root):
+    for background in (False, True):
+        train(data_root, f'{background}', '--cfg-options', f'default_hooks.checkpoint.background={background}')
+    for name in ('best.pth', 'epoch_1.pth', 'epoch_2.pth'):
+        assert_same_weights(f'True/{name}', f'False/{name}')
+
+
+def test_a_non_finite_loss_stops_the_run(trained, data_root):
+    before = files(shutil.copytree(trained, 'work'))
+    options = ['train_cfg.max_epochs=5', 'model.head.loss.form=released', 'model.head.loss.logit_scale=nan']
+    assert 'The loss is nan in epoch 4' in train(data_root, 'work', '--resume', '--cfg-options', *options, status=1)
+    assert files('work') == before
+
+
+def test_a_second_run_must_ask_to_overwrite(trained, data_root):
+    before = files(shutil.copytree(trained, 'work'))
+    assert 'earlier run' in train(data_root, 'work', status=1)
+    assert 'earlier run' in train(data_root, 'work', '--resume', trained / 'epoch_2.pth', status=1)
+    other_split = ['--cfg-options', 'train_dataloader.dataset.domains=C,S']
+    assert 'cannot resume there' in train(data_root, 'work', '--resume', *other_split, status=1)
+    assert files('work') == before
+    train(data_root, 'work', '--cfg-options', 'default_hooks.checkpoint.overwrite=True')
+    assert sorted(files('work')) == ['best.pth', 'epoch_1.pth', 'epoch_2.pth']
+    assert files('work')['best.pth'] != before['best.pth']
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ('sprung',)
+
+
+def test_bad_checkpoints_are_refused(trained, data_root):
+    def refusal(path, *options):
+        options = ['--cfg-options', *options] if options else []
+        return mmda('test', SMOKE, path, '--data-root', data_root, *options, status=1).rpartition('error: ')[2]
+
+    best = trained / 'best.pth'
+    Path('cut.pth').write_bytes(best.read_bytes()[:-1000])
+    checkpoint = torch.load(best, weights_only=True)
+    torch.save(checkpoint | {'extra': Trap()}, 'pickled.pth')
+    torch.save(checkpoint | {'format_version': 99}, 'newer.pth')
+    assert 'cut.pth is truncated' in refusal('cut.pth')
+    assert 'pickled.pth holds a pickled Python object' in refusal('pickled.pth')
+    assert 'Upgrade' in refusal('newer.pth')
+    assert 'unexpected keys, such as head.adapt.3' in refusal(best, 'model.head.depth=3')
+    assert 'another shape' in refusal(best, 'model.head.num_experts=2')
+    assert 'attention is md2a there and da here' in refusal(best, 'model.neck.attention=da')
+    assert 'modalities is' in refusal(best, 'model.modalities=depth,rgb,ir')
+    assert not Path('sprung').exists()
+
+
+def test_resuming_runs_nothing_from_the_checkpoint(trained, data_root):
+    checkpoint = torch.load(trained / 'epoch_3.pth', weights_only=True)
+    checkpoint['meta']['config'] = f'open({str(Path("sprung").resolve())!r}, "w")'
+    torch.save(checkpoint, 'theirs.pth')
+    train(data_root, 'work', '--resume', 'theirs.pth')
+    assert not Path('sprung').exists()
+    assert 'no optimiser state' in train(data_root, 'other', '--resume', trained / 'best.pth', status=1)
