@@ -1,5 +1,6 @@
 """Score files: ours, which ``bob pad metrics`` reads, and other methods'."""
 
+import json
 import math
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -45,6 +46,12 @@ class Scores:
         return cls(
             score.astype(float), live.astype(bool), attack_type, domain, path, subject, video, threshold.astype(float)
         )
+
+    @classmethod
+    def join(cls, parts: list['Scores']) -> 'Scores':
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*[np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)])
 
     def __len__(self) -> int:
         return len(self.score)
@@ -133,3 +140,18 @@ def read_scores(path: PathLike, live_label: int = 1) -> Scores:
     attack_type, domain = text('attack_type'), text('domain')
     domain = np.where(domain == '', Path(path).stem, domain)
     return Scores(score, live, attack_type, domain, text('test_label'), text('claimed_id'), text('video'), threshold)
+
+
+def read_results(path: Path, live_label: int = 1) -> tuple[Scores, list[str]]:
+    """A score file or a work directory's. Our own take their threshold and their flags from ``metrics.json``."""
+    path = path / 'scores.csv' if path.is_dir() else path
+    scores, beside = read_scores(path, live_label), path.with_name('metrics.json')
+    if path.name != 'scores.csv' or not beside.is_file():
+        return scores, []
+    try:
+        stored = json.loads(beside.read_text(encoding='utf-8'))
+    except ValueError as error:
+        raise MMDAError(f'{beside}: {error}.') from None
+    if stored.get('threshold') is not None:
+        scores.threshold[:] = stored['threshold']
+    return scores, [flag for flag, value in stored.items() if value is True]

@@ -113,4 +113,8 @@ def format_summary(summary: dict[str, Any]) -> str:
     lines = notes(summary)
     if summary['threshold'] is not None:
         lines.insert(0, f'Live means score >= {summary["threshold"]:.6g}.')
+    elif summary['bpcer'] is None and summary['apcer'] is None:
+        lines.append('HTER, APCER and BPCER need a threshold: give --threshold, or --val with validation scores.')
+    if summary['auc'] is not None and summary['auc'] < 30:
+        lines.append('Attacks outscore live faces. Are the labels reversed, or is this a spoof score?')
     return '\n\n'.join([*map(align, summary_tables(summary)), '\n'.join(lines)]).rstrip()

@@ -1,0 +1,124 @@
+"""Running a table's jobs, picking up where an earlier attempt stopped."""
+
+import gc
+import hashlib
+import json
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from ..datasets.benchmark import are_published
+from ..datasets.layout import SYNTHETIC_MARKER, find_data_root
+from ..engine.checkpoint_hook import epoch_files
+from ..engine.results import CHOSEN_ON_TEST
+from ..errors import MMDAError
+from ..files import write_text
+from .protocol_plans import Job, Row
+from .runs import QUIET, evaluate, lists_of, load_config, recipe_overrides, train
+
+_STAGES = ('train', 'val', 'test')
+
+
+@dataclass
+class Outcome:
+    recipe: str
+    seeds: list[int]
+    on_published_lists: bool
+    metrics: dict[tuple[Job, int], dict[str, Any]] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ProtocolRunner:
+    work_dir: Path
+    data_root: str | None
+    recipe: str
+    papers_rule: bool
+    overrides: dict[str, Any]
+
+    def run(self, rows: list[Row], seeds: list[int]) -> Outcome:
+        jobs = list(dict.fromkeys(job for row in rows for job in row.jobs))
+        lists = {path for job in jobs for path in _lists(self._config(job, 0))}
+        outcome = Outcome(self.recipe, seeds, are_published(sorted(lists), find_data_root(self.data_root)))
+        runs = [(job, seed) for seed in seeds for job in jobs]
+        for number, (job, seed) in enumerate(runs, 1):
+            folder = self._folder(job, seed)
+            print(f'[{number}/{len(runs)}] {folder}', flush=True)
+            try:
+                outcome.metrics[job, seed] = self._test(job, seed)
+                (folder / 'error.txt').unlink(missing_ok=True)
+            except Exception as error:  # one failed run must not cost the others
+                write_text(folder / 'error.txt', traceback.format_exc())
+                outcome.failures.append(f'{folder}: {error}')
+            gc.collect()  # a Runner is a reference cycle that holds a whole model
+        return outcome
+
+    def _folder(self, job: Job, seed: int) -> Path:
+        return self.work_dir / '_'.join(filter(None, [Path(job.config).stem, job.split])) / f'seed_{seed}'
+
+    def _config(self, job: Job, seed: int) -> Config:
+        overrides = QUIET | ({} if self.recipe == 'paper' else recipe_overrides(self.recipe))
+        if job.split:
+            sources, targets = map(list, job.split.upper().split('_'))
+            for stage, domains in zip(_STAGES, (sources, sources, targets), strict=True):
+                overrides[f'{stage}_dataloader.dataset.domains'] = domains
+        if self.papers_rule:
+            overrides['default_hooks.papers_rule'] = dict(type='ChooseOnTestSetHook')
+        overrides |= self.overrides | {'randomness.seed': seed, 'resume': True}
+        return load_config(job.config, self._folder(job, seed), self.data_root, overrides)
+
+    def _claim(self, config: Config) -> Path:
+        """The folder for these settings and lists. Several tables hold the same run, which is made once."""
+        settings = {key: value for key, value in config.to_dict().items() if key not in ('work_dir', 'data_root')}
+        settings['default_hooks'].pop('checkpoint')
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+        for path in _lists(config):
+            digest.update(path.read_bytes())
+        marker = find_data_root(self.data_root) / SYNTHETIC_MARKER  # its lists do not show its seed
+        digest.update(marker.read_bytes() if marker.is_file() else b'')
+        for stamp in sorted(self.work_dir.glob('*/seed_*/settings.sha256')):
+            if stamp.read_text() == digest.hexdigest():
+                return stamp.parent
+        folder = Path(config.work_dir)
+        if any(folder.glob('*.pth')) or (folder / 'metrics.json').exists():
+            raise MMDAError('it holds a run with other settings or lists. Choose another --work-dir.')
+        write_text(folder / 'settings.sha256', digest.hexdigest())
+        return folder
+
+    def _train(self, job: Job, seed: int) -> Path:
+        config = self._config(job, seed)
+        folder = self._claim(config)
+        if not (folder / 'trained').exists():
+            config.work_dir = str(folder)
+            train(config)
+            write_text(folder / 'trained', '')
+            for path in epoch_files(folder):  # they serve only to resume, and a table has many runs
+                path.unlink()
+        return folder
+
+    def _test(self, job: Job, seed: int) -> dict[str, Any]:
+        config = self._config(job, seed)
+        folder = self._claim(config)
+        if not (folder / 'metrics.json').exists():
+            config.work_dir = str(folder)
+            trained = config.train_cfg and self._train(Job(job.trained_by) if job.trained_by else job, seed)
+            if trained and job.trained_by and self.papers_rule:
+                chosen = config.copy()
+                chosen.work_dir = str(folder / CHOSEN_ON_TEST)
+                evaluate(chosen, trained / CHOSEN_ON_TEST / 'checkpoint.pth')
+            evaluate(config, trained and trained / 'best.pth')
+        metrics = json.loads((folder / 'metrics.json').read_text())
+        if self.papers_rule:
+            # A model that does not train has no epoch to choose.
+            on_test = (
+                json.loads((folder / CHOSEN_ON_TEST / 'metrics.json').read_text()) if config.train_cfg else metrics
+            )
+            metrics |= {'eer_on_test': on_test['eer'], 'auc_on_test': on_test['auc']}
+        return metrics
+
+
+def _lists(config: Config) -> list[Path]:
+    return [path for stage in _STAGES for path in lists_of(config, stage)]

@@ -1,0 +1,54 @@
+"""Embeddings of a sample of every domain in a config, for analysis."""
+
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from mmengine.config import Config
+
+from ..datasets.dataset import MultimodalFASDataset
+from ..engine.calibration import Embedded
+from ..engine.embeddings import EmbeddingStore, cache_folder
+from ..engine.runner import dataset_configs, share_settings
+from ..errors import MMDAError
+from ..files import PathLike
+from ..models import MMDAClassifier
+from .loading import load_model
+
+MOST_SAMPLES = 5000  # the diagnostics compare all pairs
+
+
+def embed_domains(
+    config: Config, checkpoint: PathLike, per_domain: int
+) -> tuple[MMDAClassifier, Embedded, list[str], bool]:
+    """The model, samples of the validation and test domains, those domains' names, and whether they are synthetic."""
+    model = load_model(checkpoint, config=config).model
+    share_settings(config)
+    datasets = [
+        MultimodalFASDataset(**{key: value for key, value in settings.items() if key != 'type'})
+        for settings in dataset_configs([config.val_dataloader, config.test_dataloader])
+    ]
+    names = list(dict.fromkeys(name for dataset in datasets for name in dataset.captures.domains))
+    rng = np.random.default_rng(0)
+    chosen = [
+        (dataset, name, rng.permutation(np.flatnonzero(dataset.domain_ids == domain))[:per_domain].tolist())
+        for dataset in datasets
+        for domain, name in enumerate(dataset.captures.domains)
+    ]
+    if sum(len(rows) for *_, rows in chosen) > MOST_SAMPLES:
+        raise MMDAError(f'The analysis takes at most {MOST_SAMPLES} samples. Lower --per-domain.')
+
+    parts = []
+    with TemporaryDirectory() as scratch:
+        # Only a frozen backbone's embeddings are of use to other runs.
+        store = EmbeddingStore(model, cache_folder(None if model.freeze_backbone else scratch))
+        for dataset, name, rows in chosen:
+            dataset.check_files(rows)
+            present = torch.tensor(
+                [[file is not None for file in dataset.files(dataset.captures[row])] for row in rows]
+            )
+            tokens = model.embed(store.embed(dataset, rows).to(model.blank.device), present)
+            labels = torch.from_numpy(dataset.get_gt_labels()[rows])
+            parts.append(Embedded(tokens.cpu(), present, labels, torch.full_like(labels, names.index(name))))
+    data = Embedded(*map(torch.cat, zip(*parts, strict=True)))
+    return model.cpu(), data, names, any(dataset.metainfo['synthetic'] for dataset in datasets)

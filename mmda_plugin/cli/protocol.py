@@ -1,0 +1,35 @@
+"""``mmda protocol``."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .options import add_cfg_options, add_data_root
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument('name', choices=('p1', 'p2', 'p3', 'ablations', 'baselines'))
+    parser.add_argument('--seeds', type=int, nargs='+', default=[0])
+    parser.add_argument(
+        '--recipe', choices=('paper', 'frozen', 'smoke'), default='paper', help='frozen suits a machine with no GPU'
+    )
+    parser.add_argument('--papers-rule', action='store_true', help='also choose the epoch on the test set, labelled so')
+    parser.add_argument('--work-dir', type=Path, help='default: work_dirs/protocol_<recipe>')
+    add_data_root(parser)
+    add_cfg_options(parser)
+
+
+def run(args: Namespace) -> int:
+    from ..apis.protocol_plans import plan
+    from ..apis.protocol_tables import write_tables
+    from ..apis.protocols import ProtocolRunner
+
+    work_dir = args.work_dir or Path('work_dirs', f'protocol_{args.recipe}')
+    runner = ProtocolRunner(work_dir, args.data_root, args.recipe, args.papers_rule, args.cfg_options or {})
+    rows = plan(args.name, args.recipe)
+    outcome = runner.run(rows, list(dict.fromkeys(args.seeds)))
+    print(write_tables(rows, outcome, work_dir / args.name))
+    print(f'Wrote {work_dir / args.name}.md, .csv and .tex')
+    for failure in outcome.failures:
+        print(f'error: {failure}', file=sys.stderr)
+    return int(bool(outcome.failures))
