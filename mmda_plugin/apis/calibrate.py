@@ -1,0 +1,139 @@
+"""Adapting a checkpoint to another camera, without training."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..datasets.captures import UNLABELLED
+from ..engine.calibration import Embedded, by_subset, score_all, store_threshold
+from ..engine.checkpoint import model_only, plain, write_checkpoint
+from ..errors import MMDAError
+from ..evaluation.rates import allowed_errors, eer_threshold
+from ..files import PathLike, require_new
+from ..models import MMDAClassifier
+from ..subsets import subset_names
+from .captures import CaptureSet
+from .loading import Loaded
+from .scorers import TorchScorer
+
+DEFAULT_BPCER = 5.0
+FEWEST_FOR_MAP = 10
+FEWEST_FOR_EER = 5
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the captures are used for: ``map``, ``bpcer``, ``apcer`` or ``eer``, and the rate in percent."""
+
+    name: str
+    percent: float = 0.0
+
+    @classmethod
+    def choose(cls, labels: np.ndarray, bpcer: float | None, apcer: float | None) -> 'Goal':
+        classes = set(labels.tolist())
+        rates = [rate for rate in (bpcer, apcer) if rate is not None]
+        if len(rates) > 1 or not all(0 < rate < 100 for rate in rates):
+            raise MMDAError('Choose one of BPCER and APCER, as a percentage between 0 and 100.')
+        if classes == {UNLABELLED} and not rates:
+            return cls('map')
+        if UNLABELLED in classes:
+            raise MMDAError('A threshold needs a label on every capture. If all are live, say so with --live.')
+        if 1 not in classes or (apcer and 0 not in classes):
+            raise MMDAError(f'There are no {"attacks" if 1 in classes else "live faces"} among the captures.')
+        if apcer:
+            return cls('apcer', apcer)
+        return cls('eer') if 0 in classes and not bpcer else cls('bpcer', bpcer or DEFAULT_BPCER)
+
+    def shortfall(self, labels: np.ndarray, attack_types: np.ndarray) -> str:
+        """Why these captures are too few, or '' if they are enough."""
+        live, attacks = int((labels == 1).sum()), int((labels == 0).sum())
+        if self.name == 'map':
+            needed, counts = FEWEST_FOR_MAP, {'captures': len(labels)}
+        elif self.name == 'eer':
+            needed, counts = FEWEST_FOR_EER, {'live captures': live, 'attacks': attacks}
+        else:
+            # Below this, one error is already more than the rate.
+            needed, counts = math.ceil(100 / self.percent - 1e-9), {'live captures': live}
+            if self.name == 'apcer':
+                kinds, sizes = np.unique(attack_types[labels == 0], return_counts=True)
+                counts = {f'attacks of type {kind}': size for kind, size in zip(kinds, sizes, strict=True)} or {
+                    'attacks': 0
+                }
+        what, count = min(counts.items(), key=lambda item: item[1])
+        return f'{self} needs {needed} {what} or more, but there are {count}' if count < needed else ''
+
+    def threshold(self, scores: np.ndarray, labels: np.ndarray, attack_types: np.ndarray) -> float:
+        if self.name == 'eer':
+            return eer_threshold(labels, scores)
+
+        def limit(ordered: np.ndarray) -> float:
+            # A new capture falls beyond the k-th of n with probability k / (n + 1).
+            return float(ordered[allowed_errors(self.percent / 100, len(ordered) + 1) - 1])
+
+        if self.name == 'bpcer':
+            return limit(np.sort(scores[labels == 1]))
+        groups = [scores[(labels == 0) & (attack_types == kind)] for kind in set(attack_types[labels == 0])]
+        return math.nextafter(max(limit(np.sort(group)[::-1]) for group in groups), math.inf)
+
+    def __str__(self) -> str:
+        return {'map': "MD2A's map", 'eer': 'The EER'}.get(self.name, f'{self.name.upper()} {self.percent:g}%')
+
+
+@torch.no_grad()
+def adapt(model: MMDAClassifier, data: Embedded, attack_types: np.ndarray, goal: Goal) -> list[str]:
+    """Change the model's maps and thresholds in place. Returns a line for each subset of modalities."""
+    names = subset_names(model.modalities)
+    lines = dict.fromkeys(names, 'unchanged, as too few captures have these modalities')
+    changed = False
+    for subset, rows, part in by_subset(model, data):
+        labels, kinds = part.labels.numpy(), attack_types[rows.numpy()]
+        if goal.shortfall(labels, kinds):
+            continue
+        changed, before = True, float(model.thresholds[subset])
+        # Live faces alone would bias the map, which is a mean over both classes.
+        if model.neck is not None and not (labels == 1).all():
+            model.neck.estimate_map(part.tokens, subset)
+        if goal.name == 'map':
+            lines[names[subset]] = f'map from {len(labels)} captures; the threshold stays {before:.4f}'
+        else:
+            store_threshold(model, subset, goal.threshold(score_all(model, part), labels, kinds))
+            lines[names[subset]] = (
+                f'threshold {before:.4f} -> {model.thresholds[subset]:.4f}, from {len(labels)} captures'
+            )
+    if not changed:
+        raise MMDAError('Too few of the captures have the same modalities.')
+    return [f'{name}: {line}' for name, line in lines.items()]
+
+
+def calibrate_checkpoint(
+    loaded: Loaded,
+    captures: CaptureSet,
+    out: PathLike,
+    all_live: bool = False,
+    bpcer: float | None = None,
+    apcer: float | None = None,
+) -> str:
+    """Write an adapted checkpoint to ``out``, a new file, and return what changed."""
+    require_new(Path(out))
+    labels = captures.rows.labels
+    if all_live and (labels == 0).any():
+        raise MMDAError('--live says that every capture is live, but the list labels some as attacks.')
+    labels = np.ones_like(labels) if all_live else labels
+    attack_types = np.array([row.attack_type for row in captures.rows])
+    goal = Goal.choose(labels, bpcer, apcer)
+    if goal.name == 'map' and getattr(loaded.model.neck, 'kind', '') != 'md2a':
+        raise MMDAError('This model has no MD2A map, so unlabelled captures would change nothing.')
+    if cause := goal.shortfall(labels, attack_types):
+        raise MMDAError(f'{cause}.')
+
+    data = TorchScorer(loaded).embed_set(captures)._replace(labels=torch.from_numpy(labels))
+    lines = [f'Calibrated for: {goal}.', *adapt(loaded.model, data, attack_types, goal)]
+    checkpoint = model_only(loaded.checkpoint) | {'state_dict': loaded.model.state_dict()}
+    checkpoint['meta'] = checkpoint['meta'] | {'calibration': {'goal': str(goal), 'captures': len(labels)}}
+    write_checkpoint(plain(checkpoint), out)
+    if (labels == 1).all():
+        lines.append('APCER is unmeasured: with no attacks among the captures, nothing shows how many would pass.')
+    return '\n'.join(lines)

@@ -1,0 +1,112 @@
+"""Writing a model for deployment. An ONNX file is kept only once it has agreed with PyTorch."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from ..engine.checkpoint import model_only, write_checkpoint
+from ..errors import MMDAError
+from ..files import PathLike, atomic_path, require_new
+from ..subsets import subset_masks, subset_names
+from .captures import CaptureSet, Pixels
+from .loading import Loaded
+from .scorers import ONNX_FORMAT, OnnxScorer, Scorer, TorchScorer, import_onnxruntime, read_batches
+
+TOLERANCE = 1e-4
+FEWEST_FOR_INT8 = 20
+
+
+def export_weights(loaded: Loaded, out: PathLike) -> str:
+    require_new(Path(out))
+    write_checkpoint(model_only(loaded.checkpoint), out)
+    return 'Weights, thresholds and settings, without optimiser state.'
+
+
+def _metadata(scorer: Scorer, thresholds: np.ndarray) -> dict[str, str]:
+    named = zip(subset_names(scorer.modalities), thresholds.tolist(), strict=True)
+    return {
+        'format_version': str(ONNX_FORMAT),
+        'modalities': json.dumps(scorer.modalities),
+        'image_size': str(scorer.image_size),
+        'thresholds': json.dumps({name: value for name, value in named if np.isfinite(value)}),
+    }
+
+
+def _probe(scorer: Scorer) -> Pixels:
+    """Two captures of seeded blocks."""
+    count, size = len(scorer.modalities), scorer.image_size
+    blocks = np.random.default_rng(0).integers(0, 256, (2, count, 3, 8, 8), np.uint8)
+    places = np.arange(size) * 8 // size
+    return Pixels(blocks[..., places, :][..., places], np.ones((2, count), bool))
+
+
+def _score_pairs(reference: TorchScorer, export: Scorer, batches: Iterable[Pixels]) -> list[np.ndarray]:
+    """For each subset of modalities, (2, N): PyTorch's scores and the export's, of the captures that have it."""
+    masks = np.array(subset_masks(len(reference.modalities)))
+    pairs: list[list[np.ndarray]] = [[np.empty((2, 0))] for _ in masks]
+    for batch in batches:
+        tokens = reference.embed(batch)
+        for found, mask in zip(pairs, masks, strict=True):
+            if (rows := (batch.present >= mask).all(axis=1)).any():
+                present = np.tile(mask, (rows.sum(), 1))
+                found.append(
+                    np.stack([reference.score(tokens[rows], present), export(Pixels(batch.images[rows], present))])
+                )
+    return [np.concatenate(found, axis=1) for found in pairs]
+
+
+def matching_threshold(threshold: float, before: np.ndarray, after: np.ndarray) -> float:
+    """The threshold that accepts as many of the scores ``after`` as ``threshold`` did of those ``before``."""
+    before, after = np.sort(before), np.sort(after)
+    return threshold + float(np.interp(threshold, before, after - before))
+
+
+def export_onnx(loaded: Loaded, out: PathLike, int8_captures: CaptureSet | None = None) -> str:
+    """Write fp32 ONNX, or int8 with thresholds re-derived on ``int8_captures``. Returns what was measured."""
+    require_new(Path(out))
+    import_onnxruntime()
+    from . import onnx_graph, onnx_int8
+
+    if not loaded.model.embeds_separately:
+        raise MMDAError('Only models that embed each modality separately can be exported.')
+    if int8_captures is not None and len(int8_captures) < FEWEST_FOR_INT8:
+        raise MMDAError(f'Int8 needs {FEWEST_FOR_INT8} captures or more to re-derive its thresholds.')
+    loaded.model.cpu().precision = 'fp32'
+    reference = TorchScorer(loaded)
+    graph = onnx_graph.trace(loaded.model, loaded.image_size)
+    with atomic_path(out) as partial:
+        onnx_graph.save(graph, _metadata(reference, reference.thresholds), partial)
+        gap = np.abs(
+            np.diff(np.hstack(_score_pairs(reference, OnnxScorer(partial), [_probe(reference)])), axis=0)
+        ).max()
+        if not gap <= TOLERANCE:
+            raise MMDAError(f'ONNX Runtime and PyTorch differ by {gap:.1e}, more than {TOLERANCE}. Nothing was kept.')
+        lines = [f'In fp32, ONNX Runtime is within {gap:.1e} of PyTorch for every subset of modalities.']
+        if int8_captures is not None:
+            onnx_int8.quantize(graph)
+            onnx_graph.save(graph, _metadata(reference, reference.thresholds), partial)
+            pairs = _score_pairs(reference, OnnxScorer(partial), read_batches(int8_captures, reference))
+            thresholds, changes = _rederive(reference, pairs)
+            onnx_graph.save(graph, _metadata(reference, thresholds), partial)
+            lines += ['In int8, on your captures:', *changes]
+    return '\n'.join(lines)
+
+
+def _rederive(reference: Scorer, pairs: list[np.ndarray]) -> tuple[np.ndarray, list[str]]:
+    thresholds, lines = np.full(len(pairs), np.nan), []
+    for subset, (name, (before, after)) in enumerate(zip(subset_names(reference.modalities), pairs, strict=True)):
+        old = float(reference.thresholds[subset])
+        if not np.isfinite(after).all():
+            raise MMDAError('The int8 model gives scores that are not finite. Nothing was kept.')
+        if len(before) < FEWEST_FOR_INT8 or np.isnan(old):
+            lines.append(f'  {name}: no threshold, as too few captures have these modalities')
+            continue
+        thresholds[subset] = new = matching_threshold(old, before, after)
+        flips = (after >= new).astype(int) - (before >= old)
+        lines.append(
+            f'  {name}: threshold {old:.4f} -> {new:.4f}; {np.count_nonzero(flips)} of {len(flips)} verdicts change '
+            f'({(flips > 0).sum()} to live); scores move by at most {np.abs(after - before).max():.3f}'
+        )
+    return thresholds, lines

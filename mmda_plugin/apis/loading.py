@@ -1,0 +1,80 @@
+"""A model from a checkpoint alone, running nothing that the checkpoint names."""
+
+from typing import Any, NamedTuple
+
+import torch
+from mmengine.config import Config
+from mmpretrain.registry import MODELS
+
+from ..engine.checkpoint import read_checkpoint, require_match
+from ..errors import MMDAError
+from ..files import PathLike
+from ..models import MMDAClassifier
+from .runs import find_config
+
+_PARTS = {
+    'MMDAClassifier',
+    'FASDataPreprocessor',
+    'OpenCLIPBackbone',
+    'MD2ANeck',
+    'UDSAHead',
+    'LinearProbeHead',
+    'ZeroShotHead',
+    'RS2Loss',
+}
+_LARGEST_SETTING = 8192
+
+
+class Loaded(NamedTuple):
+    model: MMDAClassifier
+    image_size: int  # what images are resized to when they are read
+    checkpoint: dict[str, Any]
+
+
+def _vetted(node: Any, path: PathLike, numbers_only: bool = False) -> Any:
+    """The stored settings, if they name only our parts. The registry would import any other dotted name."""
+    if isinstance(node, dict):
+        vetted = {
+            key: _vetted(value, path, numbers_only or key == 'vision_cfg')
+            for key, value in node.items()
+            if key != 'augments'
+        }
+        vetted.pop('_scope_', None)
+        if 'type' in node:
+            if (name := str(node['type']).removeprefix('mmpretrain.')) not in _PARTS:
+                raise MMDAError(f'{path} names the part {name!r}, which is not built on trust. Give your config too.')
+            vetted['type'] = MODELS.get(name)
+        return vetted
+    if isinstance(node, list | tuple):
+        return [_vetted(item, path, numbers_only) for item in node]
+    is_number = isinstance(node, int | float)
+    if (is_number and abs(node) > _LARGEST_SETTING) or (numbers_only and not is_number):
+        raise MMDAError(f'{path} holds the setting {node!r}, which is not built on trust. Give your config too.')
+    return node
+
+
+def load_model(
+    path: PathLike, device: str | None = None, precision: str | None = None, config: PathLike | Config | None = None
+) -> Loaded:
+    """A model ready to score. ``config``, a file that the caller trusts, is needed for parts that are not ours."""
+    checkpoint = read_checkpoint(path)
+    try:
+        stored, size = checkpoint['config']['model'], checkpoint['meta']['dataset_meta']['image_size']
+    except (KeyError, TypeError):
+        raise MMDAError(f'{path} was not written by training an MMDAClassifier with this plugin.') from None
+    if config is not None and not isinstance(config, Config):
+        config = Config.fromfile(find_config(config))
+    settings = config.model.to_dict() if config else _vetted(stored, path)
+    settings |= {'precision': precision} if precision else {}
+    try:
+        # On the meta device no random weights are drawn, and none of a hostile size are allocated.
+        with torch.device('cpu' if config else 'meta'), MODELS.switch_scope_and_registry('mmpretrain'):
+            model = MODELS.build(settings)
+    except (TypeError, KeyError) as error:
+        raise MMDAError(f'{path}: cannot build its model: {error}') from None
+    require_match(model, checkpoint, path)
+    model.load_state_dict(checkpoint['state_dict'], assign=True)
+    if model.thresholds.isnan().all():
+        raise MMDAError(f'{path} has no thresholds, as it was saved without validation. Use best.pth.')
+    model.requires_grad_(False).to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
+    return Loaded(model, _vetted(size, path, numbers_only=True), checkpoint)

@@ -1,0 +1,27 @@
+"""``mmda calibrate``."""
+
+from argparse import ArgumentParser, Namespace
+
+from .options import add_model_arguments, capture_set
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument('captures', help='from your camera: a folder, or a list with or without labels')
+    parser.add_argument('--out', required=True, help='the new checkpoint')
+    parser.add_argument('--live', action='store_true', help='every capture is a live face')
+    rate = parser.add_mutually_exclusive_group()
+    rate.add_argument(
+        '--bpcer', type=float, metavar='PERCENT', help='live faces to reject (default with no attacks: 5)'
+    )
+    rate.add_argument('--apcer', type=float, metavar='PERCENT', help='attacks of the worst type to accept')
+
+
+def run(args: Namespace) -> None:
+    from ..apis.calibrate import calibrate_checkpoint
+    from ..apis.loading import load_model
+
+    loaded = load_model(args.checkpoint, args.device, config=args.config)
+    captures = capture_set(args, args.captures, loaded.model.modalities)
+    print(calibrate_checkpoint(loaded, captures, args.out, args.live, args.bpcer, args.apcer))
+    print(f'Wrote {args.out}')

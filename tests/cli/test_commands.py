@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import pytest
+from support import mmda, run
+
+from mmda_plugin.cli import COMMANDS, main
+
+
+@pytest.mark.parametrize('command', COMMANDS)
+def test_help(command, capsys):
+    with pytest.raises(SystemExit, match='0'):
+        main([command, '--help'])
+    assert f'mmda {command}' in capsys.readouterr().out
+
+
+def test_the_demo_ends_with_a_labelled_table_and_can_be_repeated():
+    first, again = (mmda('demo', '--smoke').partition('| domain')[2] for _ in range(2))
+    assert all(part in first for part in ('replay (accepted)', 'synthetic', 'Zero-shot CLIP', 'report.html'))
+    assert first == again
+    assert Path('work_dirs/demo/report.html').is_file()
+
+
+def test_commands_without_a_model_do_not_load_pytorch(trained, data_root):
+    for command in (['metrics', trained], ['check', '--data-root', data_root]):
+        imported = run('mmda', *command, PYTHONPROFILEIMPORTTIME='1')
+        assert 'mmda_plugin.tables' in imported
+        assert '| torch\n' not in imported.replace('  ', '').replace('|torch', '| torch')
