@@ -20,3 +20,15 @@ Models:
   - Name: mmda_p1_psw_c
     In Collection: MMDA
     Config: configs/mmda/p1_psw_c.py
+  - Name: mmda_plus_p1_cps_w
+    In Collection: MMDA
+    Config: configs/mmda_plus/p1_cps_w.py
+  - Name: mmda_plus_p1_cpw_s
+    In Collection: MMDA
+    Config: configs/mmda_plus/p1_cpw_s.py
+  - Name: mmda_plus_p1_csw_p
+    In Collection: MMDA
+    Config: configs/mmda_plus/p1_csw_p.py
+  - Name: mmda_plus_p1_psw_c
+    In Collection: MMDA
+    Config: configs/mmda_plus/p1_psw_c.py

@@ -26,6 +26,8 @@ def test_the_recipe_is_the_papers():
 def test_a_config_builds_and_takes_a_step(name, data_root):
     init_default_scope('mmpretrain')
     overrides = recipe_overrides('smoke')
+    if 'plus' in name:
+        overrides['model.backbone.vision_cfg']['layers'] = 9
     if 'flip' in name:
         overrides['model.head.text_cfg'] = dict(width=16, heads=2, layers=1)
     config = load_config(name, overrides=overrides)

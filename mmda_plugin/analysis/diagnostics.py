@@ -22,7 +22,12 @@ def layer_names(depth: int) -> list[str]:
 def stages(model: MMDAClassifier, data: Embedded) -> dict[str, np.ndarray]:
     """Features (N, ...) before MD2A, after it, at the bottom of U-DSA and at its output."""
     vectors = model.head.vectors(model.fuse(data.tokens, data.present, data.domains))
-    found = [data.tokens.flatten(1), vectors[0], vectors[len(vectors) // 2], vectors[-1]]
+    found = [
+        model.neck_inputs(data.tokens, data.present).flatten(1),
+        vectors[0],
+        vectors[len(vectors) // 2],
+        vectors[-1],
+    ]
     names = ['before MD2A', 'after MD2A', 'U-DSA bottom', 'U-DSA output']
     return {name: features.numpy() for name, features in zip(names, found, strict=True)}
 
@@ -42,7 +47,7 @@ def domain_shift(features: np.ndarray, data: Embedded) -> dict[str, Any]:
 
 def pairing_swap(model: MMDAClassifier, data: Embedded) -> dict[str, Any]:
     """Hold each sample and redraw its partner. Drift is how far the mean residual is from same-domain pairing's."""
-    neck, tokens, domains = model.neck, data.tokens, data.domains
+    neck, tokens, domains = model.neck, model.neck_inputs(data.tokens, data.present), data.domains
     maps, generator = neck.attention.noise_map(tokens), torch.Generator().manual_seed(0)
     found: dict[str, Any] = {'hsic_before': hsic(tokens.flatten(1).numpy(), domains.numpy())}
     means = {}

@@ -94,8 +94,8 @@ def adapt(model: MMDAClassifier, data: Embedded, attack_types: np.ndarray, goal:
             continue
         changed, before = True, float(model.thresholds[subset])
         # Live faces alone would bias the map, which is a mean over both classes.
-        if model.neck is not None and not (labels == 1).all():
-            model.neck.estimate_map(part.tokens, subset)
+        if not (labels == 1).all():
+            model.estimate_map(part.tokens, part.present, subset)
         if goal.name == 'map':
             lines[names[subset]] = f'map from {len(labels)} captures; the threshold stays {before:.4f}'
         else:

@@ -1,5 +1,6 @@
 """A model from a checkpoint alone, running nothing that the checkpoint names."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -37,7 +38,7 @@ def _vetted(node: Any, path: PathLike, numbers_only: bool = False) -> Any:
         vetted = {
             key: _vetted(value, path, numbers_only or key == 'vision_cfg')
             for key, value in node.items()
-            if key != 'augments'
+            if key not in ('augments', 'compile')
         }
         vetted.pop('_scope_', None)
         if 'type' in node:
@@ -62,9 +63,8 @@ def load_model(
         stored, size = checkpoint['config']['model'], checkpoint['meta']['dataset_meta']['image_size']
     except (KeyError, TypeError):
         raise MMDAError(f'{path} was not written by training an MMDAClassifier with this plugin.') from None
-    if config is not None and not isinstance(config, Config):
-        config = Config.fromfile(find_config(config))
-    settings = config.model.to_dict() if config else _vetted(stored, path)
+    trusted: Any = Config.fromfile(find_config(config)) if isinstance(config, str | Path) else config
+    settings = trusted.model.to_dict() if trusted else _vetted(stored, path)
     settings |= {'precision': precision} if precision else {}
     try:
         # On the meta device no random weights are drawn, and none of a hostile size are allocated.

@@ -2,7 +2,9 @@
 
 import logging
 import warnings
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -35,9 +37,7 @@ class Deployable(nn.Module):
             table.append(model.encode(torch.cat([self._prepare(inputs[slot]) for slot in slots]), size))
             order += slots
         starts = (counts[order].cumsum(dim=0) - counts[order])[np.argsort(order).tolist()] + len(inputs)
-        batch = inputs[0].shape[0]
-        for images in inputs[1:]:
-            batch = torch.sym_max(batch, images.shape[0])
+        batch: Any = reduce(torch.sym_max, [images.shape[0] for images in inputs])
         present = counts == counts.max()
         rows = torch.where(present, starts + torch.arange(batch)[:, None], torch.arange(len(inputs)))
         scores = model.score(torch.cat(table)[rows], present.expand(batch, -1))

@@ -59,7 +59,7 @@ def _ablations() -> list[Row]:
 def _baselines(recipe: str) -> list[Row]:
     rows = []
     for name, (title, published) in _BASELINES.items():
-        if name != 'flip' or recipe != 'frozen':  # FLIP is nothing but the fine-tuning of both towers
+        if name != 'flip' or 'frozen' not in recipe:  # FLIP is nothing but the fine-tuning of both towers
             splits = [
                 Row(f'{title}, {_title(split)}', [Job(f'baselines/{name}.py', split=split)], figures)
                 for split, figures in zip(SPLITS, published or [(None, None)] * 4, strict=True)

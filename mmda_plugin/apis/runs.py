@@ -15,7 +15,6 @@ from ..engine.runner import dataset_configs
 from ..errors import MMDAError
 from ..files import PathLike
 
-RECIPES = {'frozen': '_base_/frozen.py', 'smoke': '_base_/smoke.py'}
 QUIET = {'log_level': 'WARNING', 'default_hooks.progress': dict(type='ProgressHook')}
 
 
@@ -54,8 +53,8 @@ def _differences(changed: dict[str, Any], base: dict[str, Any]) -> dict[str, Any
 
 
 def recipe_overrides(recipe: str) -> dict[str, Any]:
-    """What the ``frozen`` or ``smoke`` recipe changes in the paper's, so that any config can take it."""
-    paper, changed = (Config.fromfile(config_path(name)).to_dict() for name in ('_base_/mmda.py', RECIPES[recipe]))
+    """What a recipe of ``_base_``, such as ``frozen``, changes in the paper's, so that any config can take it."""
+    paper, changed = (Config.fromfile(config_path(f'_base_/{name}.py')).to_dict() for name in ('mmda', recipe))
     return _differences(changed, paper)
 
 

@@ -11,7 +11,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('name', choices=('p1', 'p2', 'p3', 'ablations', 'baselines'))
     parser.add_argument('--seeds', type=int, nargs='+', default=[0])
     parser.add_argument(
-        '--recipe', choices=('paper', 'frozen', 'smoke'), default='paper', help='frozen suits a machine with no GPU'
+        '--recipe',
+        choices=('paper', 'frozen', 'plus', 'plus_frozen', 'smoke'),
+        default='paper',
+        help='the frozen ones suit a machine with no GPU',
     )
     parser.add_argument('--papers-rule', action='store_true', help='also choose the epoch on the test set, labelled so')
     parser.add_argument('--work-dir', type=Path, help='default: work_dirs/protocol_<recipe>')

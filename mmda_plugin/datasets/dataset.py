@@ -54,7 +54,7 @@ class MultimodalFASDataset(BaseDataset):
         used = [name for name in self.modalities if name not in self.missing]
         self.captures = read_lists(lists, self.root, used, live_label, labelled=True)
         self.domain_ids = self.captures.domain_ids
-        self.embeddings: torch.Tensor | None = None  # (N, M, D); stands in for the images once it is set
+        self.embeddings: torch.Tensor | None = None  # (N, views, M, D); stands in for the images once it is set
         metainfo = dict(
             modalities=self.modalities,
             image_size=image_size,

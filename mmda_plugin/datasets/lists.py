@@ -92,8 +92,8 @@ class _ListFile:
             if len(cells) > 1 and not (is_whole and all(cell in ('', MISSING) or _is_path(cell) for cell in cells)):
                 raise self.table.error(
                     line,
-                    f'expected `rgb depth ir label` or `rgb label` but found {len(cells) + bool(label)} cells. Quote paths '
-                    f'that hold spaces, write {MISSING} for a missing modality, or add a header',
+                    f'expected `rgb depth ir label` or `rgb label` but found {len(cells) + bool(label)} cells. '
+                    f'Quote paths that hold spaces, write {MISSING} for a missing modality, or add a header',
                 )
             row = dict(zip(self.order, cells, strict=False))
             row['label'] = label

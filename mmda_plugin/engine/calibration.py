@@ -58,7 +58,6 @@ def calibrate(model: MMDAClassifier, data: Embedded) -> None:
     model.blank_embeddings()
     model.thresholds.fill_(torch.nan)
     for subset, _, part in by_subset(model, data):
-        if model.neck is not None:
-            model.neck.estimate_map(part.tokens, subset)
+        model.estimate_map(part.tokens, part.present, subset)
         if len(part.labels.unique()) == 2:
             store_threshold(model, subset, eer_threshold(part.labels.numpy(), score_all(model, part)))

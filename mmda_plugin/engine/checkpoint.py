@@ -73,6 +73,7 @@ def signature(model: Any) -> dict[str, Any]:
             'modalities': getattr(model, 'modalities', None),
             'image_sizes': getattr(model, 'image_sizes', None),
             'backbone': getattr(getattr(model, 'backbone', None), 'model_name', None),
+            'texture_blocks': getattr(getattr(model, 'backbone', None), 'texture_blocks', None),
             'attention': getattr(getattr(model, 'neck', None), 'kind', None),
         }
     )

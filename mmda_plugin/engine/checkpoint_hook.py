@@ -142,7 +142,8 @@ class AtomicCheckpointHook(Hook):
             raise MMDAError(f'The weights are not finite after epoch {epoch}; earlier checkpoints are intact.')
         self._wait()
 
-        checkpoint = snapshot(runner, epoch) | dict(history=self.history, optimizer=runner.optim_wrapper.state_dict())
+        checkpoint = snapshot(runner, epoch)
+        checkpoint.update(history=self.history, optimizer=runner.optim_wrapper.state_dict())
         checkpoint['meta']['metrics'] = metrics
         checkpoint['message_hub'] = dict(log_scalars={}, runtime_info={}, resumed_keys={})
         if runner.param_schedulers:

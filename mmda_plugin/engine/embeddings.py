@@ -33,7 +33,7 @@ def cache_folder(cache_dir: str | None = None) -> Path:
 
 def fingerprint(model: MMDAClassifier) -> str:
     """A digest of everything between an image's pixels and its embedding."""
-    digest = hashlib.sha256(repr((_RECIPE, model.backbone, model.uses_bf16(), model.image_sizes)).encode())
+    digest = hashlib.sha256(repr((_RECIPE, model.backbone, model.uses_bf16())).encode())
     for part in (model.data_preprocessor, model.backbone):
         for tensor in part.state_dict().values():
             digest.update(tensor.cpu().contiguous().numpy().data)
@@ -47,13 +47,19 @@ class EmbeddingStore:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # they describe people's faces
         self.model, self.path = model, folder / f'{fingerprint(model)}.sqlite'
 
-    def embed(self, dataset: MultimodalFASDataset, rows: Sequence[int]) -> Tensor:
-        """Embeddings (len(rows), M, D), zero for a missing modality."""
+    def embed(self, dataset: MultimodalFASDataset, rows: Sequence[int], view: int = 0) -> Tensor:
+        """Embeddings (len(rows), M, D), zero for a missing modality. Each ``view`` but 0 is an augmented one."""
+        sizes = zip(dataset.modalities, self.model.image_sizes, strict=True)
+        tags = [f'{modality} {dataset.image_size} {size} '.encode() for modality, size in sizes]
 
         def keys_of(row: int) -> list[bytes | None]:
-            files = zip(dataset.files(dataset.captures[row]), dataset.modalities, strict=True)
-            tags = ((file, f'{modality} {dataset.image_size} '.encode()) for file, modality in files)
-            return [file and hashlib.sha256(tag + file.read_bytes()).digest() for file, tag in tags]
+            files = zip(dataset.files(dataset.captures[row]), tags, strict=True)
+            keys = [hashlib.sha256(tag + file.read_bytes()).digest() if file else None for file, tag in files]
+            if not view:
+                return keys
+            # A capture's modalities are augmented together, so each depends on them all.
+            whole = repr((view, keys, self.model.data_preprocessor.augment_settings)).encode()
+            return [key and hashlib.sha256(key + whole).digest() for key in keys]
 
         keys = list(in_threads(keys_of, rows, 'Looking up embeddings'))
         tokens = np.zeros((len(rows), *self.model.blank.shape), np.float32)
@@ -70,7 +76,8 @@ class EmbeddingStore:
                 with tqdm(total=len(pending), desc='Embedding', unit='capture', disable=not len(pending)) as progress:
                     for start in range(0, len(pending), _BATCH):
                         batch = pending[start : start + _BATCH]
-                        fresh = self._encode(dataset, [rows[index] for index in batch], unknown[batch])
+                        seeds = [int.from_bytes(next(filter(None, keys[index]))[:7]) for index in batch if view]
+                        fresh = self._encode(dataset, [rows[index] for index in batch], seeds, unknown[batch])
                         with store:
                             for index, slot in np.argwhere(unknown[batch]):
                                 tokens[batch[index], slot] = fresh[index, slot]
@@ -82,27 +89,38 @@ class EmbeddingStore:
         return torch.from_numpy(tokens)
 
     @torch.no_grad()
-    def _encode(self, dataset: MultimodalFASDataset, rows: list[int], wanted: np.ndarray) -> np.ndarray:
+    def _encode(
+        self, dataset: MultimodalFASDataset, rows: list[int], seeds: list[int], wanted: np.ndarray
+    ) -> np.ndarray:
         files = [dataset.files(dataset.captures[row]) for row in rows]
-        pixels = np.stack([read_capture(capture, dataset.modalities, dataset.image_size) for capture in files])
-        images = self.model.data_preprocessor.normalize(torch.from_numpy(pixels).to(self.model.blank.device))
+        pixels = torch.from_numpy(
+            np.stack([read_capture(one, dataset.modalities, dataset.image_size) for one in files])
+        )
+        preprocessor, views = self.model.data_preprocessor, []
+        for capture, seed in zip(pixels, seeds, strict=False):
+            # Seeded by content and on the CPU, a view is the same whichever run first computes it.
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(seed)
+                views.append(preprocessor.augment(capture[None]))
+        images = preprocessor.normalize((torch.cat(views) if views else pixels).to(self.model.blank.device))
         return self.model.embed(images, torch.from_numpy(wanted)).cpu().numpy()
 
 
 @HOOKS.register_module()
 class StoredEmbeddingsHook(Hook):
-    """Has the datasets yield embeddings in place of images, which rules out augmentation.
+    """Has the datasets yield embeddings in place of images.
 
     Args:
+        views: Augmented views to keep of each training capture, beside the plain one.
         cache_dir: Defaults to ``MMDA_CACHE``, then ``~/.cache/mmda_plugin``.
     """
 
-    def __init__(self, cache_dir: str | None = None) -> None:
-        self.folder = cache_folder(cache_dir)
+    def __init__(self, views: int = 0, cache_dir: str | None = None) -> None:
+        self.views, self.folder = views, cache_folder(cache_dir)
         self._attached: list[MultimodalFASDataset] = []
 
     def before_train(self, runner: Runner) -> None:
-        self._attach(runner, runner.train_dataloader.dataset)
+        self._attach(runner, runner.train_dataloader.dataset, self.views)
 
     def before_val(self, runner: Runner) -> None:
         self._attach(runner, runner.val_dataloader.dataset)
@@ -114,14 +132,17 @@ class StoredEmbeddingsHook(Hook):
         for dataset in self._attached:
             dataset.embeddings = None
 
-    def _attach(self, runner: Runner, source: object) -> None:
+    def _attach(self, runner: Runner, source: object, views: int = 0) -> None:
         model = bare_model(runner)
         if not (model.freeze_backbone and model.embeds_separately):
             raise MMDAError('StoredEmbeddingsHook needs an MMDAClassifier with freeze_backbone=True.')
         for dataset in fas_datasets(source):
             if dataset.embeddings is None:
                 rows = range(runner.rank, len(dataset), runner.world_size)
-                shares = all_gather_object(EmbeddingStore(model, self.folder).embed(dataset, rows))
+                store = EmbeddingStore(model, self.folder)
+                shares = all_gather_object(
+                    torch.stack([store.embed(dataset, rows, view) for view in range(1 + views)], dim=1)
+                )
                 dataset.embeddings = torch.empty(len(dataset), *shares[0].shape[1:])
                 for rank, share in enumerate(shares):
                     dataset.embeddings[rank :: runner.world_size] = share

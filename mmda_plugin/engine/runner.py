@@ -57,6 +57,8 @@ def _fit_loader(loader: dict[str, Any]) -> None:
 class MMDARunner(Runner):
     """Chosen by ``runner_type`` in the config, so MMPretrain's own tools use it too. The loops are MMEngine's."""
 
+    _load_from: str | None
+
     @classmethod
     def from_cfg(cls, cfg: Config) -> Runner:
         cfg = copy.deepcopy(cfg)

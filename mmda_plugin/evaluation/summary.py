@@ -34,7 +34,7 @@ def _figures(scores: Scores) -> dict[str, Any]:
     live, accepted = scores.live, scores.score >= scores.threshold
     types = {name: rows for name, rows in _groups(scores.attack_type).items() if name}
     figures: dict[str, Any] = dict.fromkeys([*HEADLINE, 'eer_threshold', *OPERATING_POINTS])
-    by_type = {name: {'count': len(rows), 'apcer': None} for name, rows in types.items()}
+    by_type: dict[str, Any] = {name: {'count': len(rows), 'apcer': None} for name, rows in types.items()}
     if not np.isnan(scores.threshold).any():
         by_type = {name: {'count': len(rows), 'apcer': _percent(accepted[rows])} for name, rows in types.items()}
         figures['apcer'] = max((entry['apcer'] for entry in by_type.values()), default=None)

@@ -20,6 +20,7 @@ from .heads.baselines import LinearProbeHead, ZeroShotHead
 from .heads.udsa import UDSAHead
 from .losses.rs2 import RS2Loss
 from .necks.md2a import MD2ANeck
+from .sensors import SensorAugment
 
 __all__ = [
     'FASDataPreprocessor',
@@ -31,6 +32,7 @@ __all__ = [
     'OpenCLIPBackbone',
     'PhotometricAugment',
     'RS2Loss',
+    'SensorAugment',
     'UDSAHead',
     'ZeroShotHead',
 ]

@@ -1,5 +1,7 @@
 """The authors' augmentation, on whole batches."""
 
+from collections.abc import Sequence
+
 import torch
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
@@ -24,12 +26,12 @@ class PhotometricAugment(nn.Module):
         self.flip, self.noise, self.gamma = flip, noise, gamma
         self.brightness, self.channel_offset = brightness, channel_offset
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, modalities: Sequence[str] = ()) -> Tensor:
         """Levels in 0..255 (B, M, 3, S, S), of any type, to fp32 of the same shape and range."""
-        count, modalities = images.shape[:2]
+        count, slots = images.shape[:2]
 
         def draw(low: float, high: float, channels: int = 1) -> Tensor:
-            return torch.empty(count, modalities, channels, 1, 1, device=images.device).uniform_(low, high)
+            return torch.empty(count, slots, channels, 1, 1, device=images.device).uniform_(low, high)
 
         flipped = torch.rand(count, 1, 1, 1, 1, device=images.device) < self.flip
         x = torch.where(flipped, images.flip(-1), images).float()

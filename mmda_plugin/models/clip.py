@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..errors import MMDAError
 
@@ -27,7 +27,7 @@ def architecture(model_name: str, pretrained: str | None) -> tuple[str, dict[str
 
 
 @lru_cache(maxsize=1)
-def load_clip(model_name: str, pretrained: str) -> nn.Module:
+def load_clip(model_name: str, pretrained: str) -> Any:
     """Both towers, downloaded if need be. The backbone and the head share one load."""
     import open_clip
 

@@ -8,12 +8,13 @@ from mmengine.model import BaseDataPreprocessor
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from ..datasets.layout import MODALITIES
 from .clip import MEAN, STD
 
 
 @MODELS.register_module()
 class FASDataPreprocessor(BaseDataPreprocessor):
-    """Augments and normalises images (B, M, 3, S, S). Stored embeddings (B, M, D) pass unchanged.
+    """Augments and normalises images (B, M, 3, S, S). Of stored views (B, V, M, D), it picks one at random.
 
     Args:
         mean, std: For levels in 0..1; CLIP's by default.
@@ -23,11 +24,23 @@ class FASDataPreprocessor(BaseDataPreprocessor):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, mean: Sequence[float] = MEAN, std: Sequence[float] = STD, augments: Sequence[dict] = ()) -> None:
+    def __init__(
+        self,
+        mean: Sequence[float] = MEAN,
+        std: Sequence[float] = STD,
+        augments: Sequence[dict] = (),
+        modalities: Sequence[str] = MODALITIES,
+    ) -> None:
         super().__init__(non_blocking=True)
         self.register_buffer('mean', 255 * torch.tensor(mean).view(3, 1, 1))
         self.register_buffer('std', 255 * torch.tensor(std).view(3, 1, 1))
-        self.augments = nn.Sequential(*[MODELS.build(augment) for augment in augments])
+        self.augment_settings, self.modalities = list(augments), modalities
+        self.augments = nn.ModuleList(MODELS.build(augment) for augment in augments)
+
+    def augment(self, images: Tensor) -> Tensor:
+        for augment in self.augments:
+            images = augment(images, self.modalities)
+        return images
 
     def normalize(self, images: Tensor) -> Tensor:
         """Levels in 0..255 (..., 3, S, S) to fp32."""
@@ -37,9 +50,12 @@ class FASDataPreprocessor(BaseDataPreprocessor):
         inputs, present = data['inputs'], data['present']
         if not isinstance(inputs, Tensor):  # MMEngine's default collation leaves lists
             inputs, present = torch.stack(inputs), torch.stack(present)
+        if inputs.ndim == 4:
+            count, views = inputs.shape[:2]
+            inputs = inputs[torch.arange(count), torch.randint(views, (count,)) if views > 1 else 0]
         inputs = inputs.to(self.device, non_blocking=True)
         if inputs.ndim == 5:
-            inputs = self.normalize(self.augments(inputs) if training else inputs)
+            inputs = self.normalize(self.augment(inputs) if training else inputs)
         for sample in data['data_samples']:
             sample.set_gt_label(sample.label)
         # `present` stays on the CPU, where branching on it does not stall the device.

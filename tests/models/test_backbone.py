@@ -67,3 +67,13 @@ def test_prepared_weights_follow_the_real_ones():
 def test_other_towers_take_open_clips_path(change):
     backbone = small(**change)
     assert torch.equal(backbone(IMAGES)[0], backbone.visual(IMAGES))
+
+
+def test_compiled_blocks_give_the_same_outputs_and_gradients():
+    backbone = small(layers=2)
+    results = []
+    for compiled in (False, True):
+        backbone.compiled = compiled
+        (out,) = backbone(IMAGES)
+        results.append([out, *torch.autograd.grad(out.square().sum(), list(backbone.parameters()))])
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)

@@ -120,7 +120,7 @@ def hold_out(frames: list[Frame], splits: Collection[str] = ('val', 'test'), see
     for frame in frames:
         if frame.split == 'train':
             classes[frame.subject].add(frame.kind == LIVE)
-    moved = {}
+    moved: dict[str, str] = {}
     for group in ({True, False}, {True}, {False}):
         subjects = [subject for subject in sorted(classes) if classes[subject] == group]
         subjects = np.random.default_rng(seed).permutation(subjects).tolist()

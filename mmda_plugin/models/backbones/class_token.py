@@ -5,6 +5,8 @@ patch tokens, and QuickGELU's factor moves into the weights, which leaves one fu
 """
 
 import math
+from collections.abc import Callable, Collection
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -29,11 +31,23 @@ class Dense(NamedTuple):
         return x if self.activation == 'none' else F.silu(x) if self.activation == 'swish' else F.gelu(x)
 
 
+class Norm(NamedTuple):
+    """A layer norm in fp32, which then rounds to the working precision."""
+
+    weight: Tensor
+    bias: Tensor
+    eps: float
+    dtype: torch.dtype
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.layer_norm(x, self.weight.shape, self.weight, self.bias, self.eps).to(self.dtype)
+
+
 class Block(NamedTuple):
-    attention_norm: nn.LayerNorm
+    attention_norm: Norm
     qkv: Dense
     merge: Dense
-    mlp_norm: nn.LayerNorm
+    mlp_norm: Norm
     expand: Dense
     contract: Dense
     heads: int
@@ -83,15 +97,23 @@ class ClassTokenViT:
             contract = self._dense(second.weight / _QUICK, second.bias)
         qkv = self._dense(attention.in_proj_weight, attention.in_proj_bias)
         merge = self._dense(attention.out_proj.weight, attention.out_proj.bias)
-        return Block(block.ln_1, qkv, merge, block.ln_2, expand, contract, attention.num_heads)
+        norms = [Norm(norm.weight, norm.bias, norm.eps, self.dtype) for norm in (block.ln_1, block.ln_2)]
+        return Block(norms[0], qkv, merge, norms[1], expand, contract, attention.num_heads)
 
-    def __call__(self, images: Tensor) -> Tensor:
-        """Normalised square images (N, 3, S, S), of any multiple of the patch size, to fp32 (N, D)."""
+    def __call__(self, images: Tensor, texture_blocks: Collection[int] = (), compiled: bool = False) -> Tensor:
+        """Normalised square images (N, 3, S, S), of any multiple of the patch size, to fp32 (N, D).
+
+        Each of ``texture_blocks``, counted from 1, appends its patch tokens' deviation over the image, (N, W).
+        """
+        run, texture = _compiled_block() if compiled else _run_block, []
         with torch.autocast(images.device.type, enabled=False):
             x = self._tokens(images)
-            for block in self.blocks:
-                x = self._run(block, x, queries=1 if block is self.blocks[-1] else x.shape[1])
-            return self.visual.ln_post(x[:, 0].float()) @ self.visual.proj
+            for number, block in enumerate(self.blocks, 1):
+                x = run(block, x, 1 if number == len(self.blocks) else x.shape[1])
+                if number in texture_blocks:
+                    centred = x[:, 1:] - x[:, 1:].mean(dim=1, keepdim=True)
+                    texture.append((centred.square().mean(dim=1) + 1e-8).sqrt())
+            return torch.cat([self.visual.ln_post(x[:, 0].float()) @ self.visual.proj, *texture], dim=1)
 
     def _tokens(self, images: Tensor) -> Tensor:
         visual, count = self.visual, images.shape[0]
@@ -102,16 +124,22 @@ class ClassTokenViT:
         x = torch.cat([visual.class_embedding.expand(count, 1, x.shape[-1]), x.float()], dim=1)
         return visual.ln_pre(x + _positions(visual.positional_embedding, grid))  # (N, 1 + grid², W), fp32
 
-    def _norm(self, norm: nn.LayerNorm, x: Tensor) -> Tensor:
-        return F.layer_norm(x, norm.normalized_shape, norm.weight, norm.bias, norm.eps).to(self.dtype)
 
-    def _run(self, block: Block, x: Tensor, queries: int) -> Tensor:
-        count, length, width = x.shape
-        qkv = block.qkv(self._norm(block.attention_norm, x))
-        q, k, v = qkv.view(count, length, 3, block.heads, width // block.heads).permute(2, 0, 3, 1, 4).unbind()
-        mixed = _attend(q[:, :, :queries], k, v).transpose(1, 2).reshape(count, queries, width)
-        x = x[:, :queries] + block.merge(mixed)
-        return x + block.contract(block.expand(self._norm(block.mlp_norm, x)))
+def _run_block(block: Block, x: Tensor, queries: int) -> Tensor:
+    """Tokens (N, L, W) to the first ``queries`` of them, one block later."""
+    count, length, width = x.shape
+    qkv = block.qkv(block.attention_norm(x))
+    q, k, v = qkv.view(count, length, 3, block.heads, width // block.heads).permute(2, 0, 3, 1, 4).unbind()
+    if queries < length:
+        q, x = q[:, :, :queries], x[:, :queries]
+    x = x + block.merge(_attend(q, k, v).transpose(1, 2).reshape(count, queries, width))
+    return x + block.contract(block.expand(block.mlp_norm(x)))
+
+
+@cache
+def _compiled_block() -> Callable[[Block, Tensor, int], Tensor]:
+    """Every block shares the code, so compiling takes a fraction of the time that the whole tower would."""
+    return torch.compile(_run_block)
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The image tower of an open_clip model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from mmengine.model import BaseModule
 from mmpretrain.registry import MODELS
 from torch import Tensor
 
+from ...errors import MMDAError
 from ..clip import DEFAULT_MODEL, architecture, load_clip
 from .class_token import ClassTokenViT, is_plain_vit
 
@@ -23,6 +25,8 @@ class OpenCLIPBackbone(BaseModule):
         model_name: One of ``open_clip.list_models()``.
         pretrained: A tag of that model's weights, a file, or None for random weights.
         embed_dim, vision_cfg: Changes to the architecture, for a small tower with random weights.
+        texture_blocks: Blocks, counted from 1, whose patch tokens' deviations follow the embedding.
+        compile: Use ``torch.compile``, which repays its start-up only in a long run.
     """
 
     def __init__(
@@ -31,6 +35,8 @@ class OpenCLIPBackbone(BaseModule):
         pretrained: str | None = 'openai',
         embed_dim: int | None = None,
         vision_cfg: dict[str, Any] | None = None,
+        texture_blocks: Sequence[int] = (),
+        compile: bool = False,
     ) -> None:
         from open_clip.model import _build_vision_tower
 
@@ -43,11 +49,19 @@ class OpenCLIPBackbone(BaseModule):
         self.visual = _build_vision_tower(self.embed_dim, vision_cfg, settings.get('quick_gelu', False))
         self._is_plain = is_plain_vit(self.visual)
         self._prepared: ClassTokenViT | None = None
+        self.texture_blocks, self.compiled = sorted(set(texture_blocks)), compile
+        if texture_blocks and not (
+            self._is_plain and 0 < min(texture_blocks) <= max(texture_blocks) < vision_cfg['layers']
+        ):
+            raise MMDAError('texture_blocks must be blocks of a plain ViT, before its last one.')
+        self.texture_dim: int = len(self.texture_blocks) * vision_cfg['width'] if texture_blocks else 0
+
+    def extra_repr(self) -> str:
+        return f'texture_blocks={self.texture_blocks}' if self.texture_blocks else ''
 
     def init_weights(self) -> None:
         if self.pretrained:
-            clip: Any = load_clip(self.model_name, self.pretrained)
-            self.visual.load_state_dict(clip.visual.state_dict())
+            self.visual.load_state_dict(load_clip(self.model_name, self.pretrained).visual.state_dict())
         self._prepared, self._is_init = None, True
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
@@ -57,11 +71,12 @@ class OpenCLIPBackbone(BaseModule):
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
         if self.training or torch.is_grad_enabled() or torch.compiler.is_exporting():
             self._prepared = None
-            return (ClassTokenViT(self.visual, dtype)(images),)
+            return (ClassTokenViT(self.visual, dtype)(images, self.texture_blocks, self.compiled),)
         if self._prepared is None or self._prepared.dtype != dtype:
             self._prepared = ClassTokenViT(self.visual, dtype, packed=device == 'cpu' and _can_pack(dtype))
         chunk = max(1, _CPU_CHUNK_PIXELS // images.shape[-1] ** 2) if device == 'cpu' else len(images)
-        return (torch.cat([self._prepared(part) for part in images.split(chunk)]),)
+        compiled = self.compiled and not self._prepared.packed  # oneDNN's kernels are fused already
+        return (torch.cat([self._prepared(part, self.texture_blocks, compiled) for part in images.split(chunk)]),)
 
     # The prepared copy is stale once the weights can have changed or moved.
 

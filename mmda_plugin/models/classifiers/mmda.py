@@ -10,12 +10,13 @@ from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
 from torch import Tensor
 
-from ...datasets.layout import MODALITIES
+from ...datasets.layout import MODALITIES, as_names
 from ...errors import MMDAError, require_choice
 from ...hardware import has_bf16
 from ...subsets import subset_ids
 from ..backbones.open_clip import OpenCLIPBackbone
 from ..heads.base import PromptHead, labels_of
+from ..layers.texture import TextureFusion
 
 MAX_MODALITIES = 6
 
@@ -48,8 +49,10 @@ class MMDAClassifier(BaseClassifier):
         image_sizes: dict[str, int] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__(data_preprocessor=dict(type='mmpretrain.FASDataPreprocessor') | (data_preprocessor or {}))
-        self.modalities = (modalities,) if isinstance(modalities, str) else tuple(modalities)
+        modalities = as_names(modalities)
+        preprocessor = dict(type='mmpretrain.FASDataPreprocessor', modalities=modalities)
+        super().__init__(data_preprocessor=preprocessor | (data_preprocessor or {}))
+        self.modalities = modalities
         count = len(self.modalities)
         if not 0 < len(set(self.modalities)) == count <= MAX_MODALITIES:
             raise MMDAError(f'modalities must be 1 to {MAX_MODALITIES} different names, not {modalities}.')
@@ -69,15 +72,17 @@ class MMDAClassifier(BaseClassifier):
             self.backbone.eval()
             with torch.no_grad():
                 width = _pooled(self.backbone(torch.zeros(1, 3, native, native))).shape[-1]
+        extra = getattr(self.backbone, 'texture_dim', 0)
+        self.texture = TextureFusion(count, width, extra) if extra else None
         subsets = 2**count - 1
-        self.neck = neck and MODELS.build(dict(in_channels=width, num_tokens=count, num_maps=subsets) | neck)
+        self.neck: Any = neck and MODELS.build(dict(in_channels=width, num_tokens=count, num_maps=subsets) | neck)
         defaults: dict[str, Any] = dict(in_channels=self.neck.out_channels if self.neck else count * width)
         head_type = MODELS.get(head['type']) if isinstance(head['type'], str) else head['type']
         if head_type and issubclass(head_type, PromptHead):
             defaults['text'] = text
         self.head = MODELS.build(defaults | head)
         self.register_buffer('thresholds', torch.full((subsets,), torch.nan))
-        self.register_buffer('blank', torch.full((count, width), torch.nan))
+        self.register_buffer('blank', torch.full((count, width + extra), torch.nan))
         self.train()
 
     def train(self, mode: bool = True) -> 'MMDAClassifier':
@@ -124,7 +129,16 @@ class MMDAClassifier(BaseClassifier):
                 tokens[chosen] = self.encode(inputs[chosen], size)
         return tokens
 
+    def neck_inputs(self, tokens: Tensor, present: Tensor) -> Tensor:
+        """``embed``'s output, with any texture features folded in."""
+        return tokens if self.texture is None else self.texture(tokens, present.to(tokens.device, non_blocking=True))
+
+    def estimate_map(self, tokens: Tensor, present: Tensor, subset: int) -> None:
+        if self.neck is not None:
+            self.neck.estimate_map(self.neck_inputs(tokens, present), subset)
+
     def fuse(self, tokens: Tensor, present: Tensor, domains: Tensor | None = None) -> tuple[Tensor, ...]:
+        tokens = self.neck_inputs(tokens, present)
         if self.neck is None:
             return (tokens,)
         return self.neck(tokens, domains, subset_ids(present).to(tokens.device, non_blocking=True))

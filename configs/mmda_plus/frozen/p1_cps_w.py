@@ -1,0 +1,6 @@
+_base_ = '../../_base_/plus_frozen.py'
+
+train_dataloader = dict(dataset=dict(domains=['C', 'P', 'S']))
+val_dataloader = dict(dataset=dict(domains=['C', 'P', 'S']))
+test_dataloader = dict(dataset=dict(domains=['W']))
+work_dir = 'work_dirs/plus_frozen_p1_cps_w'

@@ -1,0 +1,234 @@
+"""Time MMDA beside a plain yardstick: three fp32 passes of open_clip's tower, with ordinary AdamW.
+
+Weights are random, which times the same and needs no download. Run it while nothing else runs.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import statistics
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+warnings.filterwarnings('ignore', message='Fail to import ``MultiScaleDeformableAttention')
+
+# ruff: noqa: E402
+import open_clip
+import torch
+from mmengine.hooks import Hook
+from mmengine.optim import build_optim_wrapper
+from PIL import Image
+
+from mmda_plugin import FASInferencer
+from mmda_plugin.apis.captures import CaptureSet
+from mmda_plugin.apis.export import export_onnx
+from mmda_plugin.apis.loading import load_model
+from mmda_plugin.apis.runs import QUIET, build_runner, load_config, recipe_overrides
+from mmda_plugin.datasets.synthetic import generate
+from mmda_plugin.engine.checkpoint import plain, write_checkpoint
+from mmda_plugin.engine.checkpoint_hook import snapshot
+from mmda_plugin.hardware import has_bf16
+from mmda_plugin.tables import align
+
+DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+CONFIGS = {'full': 'mmda/p1_cpw_s.py', 'fast': 'mmda/fast.py'}
+GFLOP_FORWARD = 105  # of one sample on the plain path; a training step is three times that
+JPEG_SIZES = {'W': (128, 128), 'C': (300, 300), 'P': (256, 320), 'S': (200, 240)}
+CPW_ROWS = {'train': 7585, 'val': 4344}
+
+
+def timed(work: Callable[[], object], args: argparse.Namespace) -> float:
+    """The median seconds of a call, after warming up."""
+    seconds: list[float] = []
+    for _ in range(2):
+        work()
+    while len(seconds) < 3 or sum(seconds) < args.seconds:
+        torch.get_device_module(DEVICE).synchronize()
+        began = time.perf_counter()
+        work()
+        torch.get_device_module(DEVICE).synchronize()
+        seconds.append(time.perf_counter() - began)
+    return statistics.median(seconds)
+
+
+def runner_for(args: argparse.Namespace, preset: str = 'full', **overrides: Any) -> Any:
+    overrides = {'log_level': QUIET['log_level'], 'model.backbone.pretrained': None} | overrides
+    overrides |= recipe_overrides('smoke') if args.smoke else {}
+    overrides |= {'model.precision': args.precision, 'model.backbone.compile': args.compile}
+    return build_runner(load_config(CONFIGS[preset], args.scratch / preset, args.scratch / 'data', overrides), 'train')
+
+
+def time_plain(args: argparse.Namespace, work: str, size: int) -> float:
+    tower = open_clip.create_model('ViT-B-16-quickgelu').visual.to(DEVICE)
+    images = torch.randn(3, size, 3, 224, 224, device=DEVICE)
+    if args.smoke:
+        del tower.transformer.resblocks[1:]
+    optimizer = torch.optim.AdamW(tower.parameters(), lr=5e-6)
+
+    def forward() -> torch.Tensor:
+        return torch.cat([tower(modality) for modality in images])
+
+    def step() -> None:
+        forward().square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    tower.train(work == 'train')
+    return timed(step if work == 'train' else torch.no_grad()(forward), args)
+
+
+def time_model(args: argparse.Namespace, work: str, size: int, preset: str) -> float:
+    """From a loader's uint8 batch, so augmentation and normalisation count."""
+    runner = runner_for(args, preset)
+    loader, model = runner.val_dataloader, runner.model
+    batch = loader.collate_fn([loader.dataset[row % len(loader.dataset)] for row in range(size)])
+    if work == 'train':
+        optimizer = build_optim_wrapper(model, runner.cfg.optim_wrapper)
+        return timed(lambda: model.train_step(batch, optimizer), args)
+    model.eval()
+    return timed(torch.no_grad()(lambda: model.test_step(batch)), args)
+
+
+def time_capture(args: argparse.Namespace, preset: str, modalities: int = 3, export: str = '') -> float:
+    """From JPEG files to a verdict."""
+    path, captures = (
+        args.scratch / f'{preset}.pth',
+        CaptureSet(args.scratch / 'data/synthetic/P', ['rgb', 'depth', 'ir']),
+    )
+    if not path.exists():
+        runner = runner_for(args, preset)
+        runner.model.eval().blank_embeddings()
+        runner.model.thresholds.fill_(0.5)
+        write_checkpoint(plain(snapshot(runner, 0)), path)
+    if export:
+        export_onnx(
+            load_model(path), path := path.with_suffix(f'.{export}.onnx'), captures if export == 'int8' else None
+        )
+    inferencer = FASInferencer(path)
+    capture = dict(list(next(iter(captures)).items())[:modalities])
+    return timed(lambda: inferencer(capture), args)
+
+
+def time_loader(args: argparse.Namespace) -> float:
+    """Seconds a sample, on one core, over all four datasets' sizes."""
+    torch.set_num_threads(1)
+    options = {'val_dataloader.dataset.domains': list(JPEG_SIZES), 'val_dataloader.num_workers': 0}
+    loader = runner_for(args, **options).val_dataloader
+    return timed(lambda: list(loader), args) / len(loader.dataset)
+
+
+def time_epochs(args: argparse.Namespace) -> list[float]:
+    """Seconds of training, and of training, validation and checkpoints, for an epoch the size of CPW's."""
+    options = {'train_cfg.max_epochs': args.epochs + 1}
+    for split, count in CPW_ROWS.items():
+        rows = [
+            row
+            for domain in 'CPW'
+            for row in (args.scratch / f'data/lists/{domain}-{split}.txt').read_text().splitlines()
+        ]
+        (args.scratch / f'data/{split}.txt').write_text('\n'.join((rows * count)[:count]))
+        options[f'{split}_dataloader.dataset.ann_file'] = f'{split}.txt'
+    starts, ends = [], []
+
+    class Clock(Hook):
+        def before_train_epoch(self, runner: Any) -> None:
+            starts.append(time.perf_counter())
+
+        def after_train_epoch(self, runner: Any) -> None:
+            ends.append(time.perf_counter())
+
+    runner = runner_for(args, **options)
+    runner.register_hook(Clock())
+    runner.train()
+    # The first epoch starts the workers and warms up.
+    return [(sum(ends[1:]) - sum(starts[1:])) / len(ends[1:]), (time.perf_counter() - starts[1]) / len(starts[1:])]
+
+
+def peak_gflops(args: argparse.Namespace, dtype: torch.dtype) -> float:
+    """The best of the machine's matrix products; on a CPU, oneDNN's may be far faster than the default."""
+    side = 8192 if DEVICE.type == 'cuda' else 2048
+    x = torch.randn(side, side, device=DEVICE).to(dtype)
+    forms = [x, x.to_mkldnn()] if DEVICE.type == 'cpu' and torch.backends.mkldnn.is_available() else [x]
+    return max(2 * side**3 / 1e9 / timed(lambda x=form: torch.nn.functional.linear(x, x), args) for form in forms)
+
+
+def _with_memory(measure: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    result = measure(*arguments)
+    on_cpu = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return result, (torch.cuda.max_memory_allocated() if DEVICE.type == 'cuda' else on_cpu) / 1e9
+
+
+def alone(measure: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """A measurement and its peak memory in GB, from a process of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
+        return pool.submit(_with_memory, measure, *arguments).result()
+
+
+def make_data(root: Path) -> None:
+    generate(root, (2, 4, 1))
+    for camera, size in JPEG_SIZES.items():
+        for path in root.glob(f'synthetic/{camera}/**/*.jpg'):
+            Image.open(path).convert('RGB').resize(size).save(path, quality=95)
+
+
+def main(args: argparse.Namespace) -> None:
+    make_data(args.scratch / 'data')
+    bf16 = args.precision == 'bf16' or (args.precision == 'auto' and has_bf16(DEVICE))
+    peak = peak_gflops(args, torch.bfloat16 if bf16 else torch.float32)
+    name = torch.cuda.get_device_name() if DEVICE.type == 'cuda' else f'{torch.get_num_threads()} CPU threads'
+    print(f'{name}, torch {torch.__version__}, {"bf16" if bf16 else "fp32"}, peak {peak:.0f} GFLOP/s', flush=True)
+
+    test, train = (64, 48) if DEVICE.type == 'cuda' else (16, 8)
+    captures = {'': ['full'], ', RGB alone': ['full', 1], ', fast preset': ['fast']}
+    if args.onnx:
+        captures |= {f', ONNX {kind}': ['full', 3, kind] for kind in ('fp32', 'int8')}
+    works = {
+        'capture': (1, {f'one capture{label}': (time_capture, *how) for label, how in captures.items()}),
+        'test': (test, {f'testing, batch {test}, {preset}': (time_model, 'test', test, preset) for preset in CONFIGS}),
+        'train': (
+            train,
+            {f'training, batch {train}, {preset}': (time_model, 'train', train, preset) for preset in CONFIGS},
+        ),
+    }
+    table = [['work', 'plain s', 'ours s', 'ratio', 'share of peak', 'plain GB', 'ours GB']]
+    for work in args.only or works:
+        size, cases = works[work]
+        yardstick, yardstick_memory = alone(time_plain, args, work, size)
+        for number, (label, (measure, *how)) in enumerate(cases.items()):
+            seconds, memory = alone(measure, args, *how)
+            share = GFLOP_FORWARD * size * (3 if work == 'train' else 1) / seconds / peak
+            times = [
+                f'{yardstick:.4f}',
+                f'{seconds:.4f}',
+                f'{yardstick / seconds:.1f}x',
+                '-' if number else f'{share:.0%}',
+            ]
+            table.append(
+                [label, *times, *[f'{gb:.1f}' if work == 'train' else '-' for gb in (yardstick_memory, memory)]]
+            )
+            print(label, 'done', flush=True)
+    print(f'\n{align(table)}\n\nLoader: {1 / alone(time_loader, args)[0]:.0f} samples a second on one core.')
+    if args.epochs:
+        training, whole = time_epochs(args)
+        rate = CPW_ROWS['train'] / training
+        print(
+            f'From JPEG files: {rate:.0f} training samples a second; 100 epochs would take {whole / 0.6:.0f} minutes.'
+        )
+
+
+if __name__ == '__main__':
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--only', nargs='+', choices=('capture', 'test', 'train'))
+    parser.add_argument('--precision', choices=('auto', 'bf16', 'fp32'), default='auto')
+    parser.add_argument('--compile', action='store_true', help="use torch.compile on the tower's blocks")
+    parser.add_argument('--onnx', action='store_true', help='also time the exports')
+    parser.add_argument('--epochs', type=int, default=3 * (DEVICE.type == 'cuda'), help='whole epochs to time')
+    parser.add_argument('--seconds', type=float, default=2, help='the least time to spend on each figure')
+    parser.add_argument('--smoke', action='store_true', help='tiny models, to try the benchmark itself')
+    with tempfile.TemporaryDirectory() as scratch:
+        main(parser.parse_args(namespace=argparse.Namespace(scratch=Path(scratch))))
