@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -18,6 +19,11 @@ _FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r', "'")
 
 def column_name(cell: str) -> str:
     return re.sub(r'[\W_]+', '_', cell.lower()).strip('_')
+
+
+def fold(name: str) -> str:
+    """One spelling for a class or a person, however it was typed."""
+    return unicodedata.normalize('NFKC', name).lower().rstrip('.')
 
 
 class Table:
@@ -45,11 +51,13 @@ class Table:
         self.title: list[str] = []
         self._separator = ' '
         self._skipped = 0
+        aliases = aliases or {}
         for line in islice(self._lines(), 10_000):
             for separator in _SEPARATORS:
-                cells = self._split(line, separator)
-                names = [(aliases or {}).get(name, name) for name in map(column_name, cells)]
-                if is_header(names):
+                cells = self._split(line.removeprefix('# '), separator)
+                names = [aliases.get(name, name) for name in map(column_name, cells)]
+                # NumPy writes its header as a remark, but a remark in prose is no header.
+                if is_header(names) and (not line.startswith('# ') or set(names) <= set(aliases.values())):
                     self._set_header(names, separator)
                     return
             fitting = [s for s in _SEPARATORS if not line.startswith('#') and fits(self._split(line, s))]
@@ -93,6 +101,8 @@ class Table:
                 if more is None or len(line) > 10_000:
                     raise self.error(number, 'a quotation mark is never closed')
                 line = f'{line} {more[1]}'
+            if '\0' in line:
+                raise self.error(number, 'a NUL character; save the file as plain UTF-8 text')
             if len(line) > 100_000:
                 raise self.error(number, 'the line is longer than the limit of 100,000 characters')
             cells = self._split(line, self._separator)
@@ -156,9 +166,10 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[obj
 
 def align(rows: Sequence[Sequence[str]]) -> str:
     """A Markdown table, header first, padded so that it also reads well in a terminal."""
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rule = ['-' * widths[0], *['-' * (width - 1) + ':' for width in widths[1:]]]
-    padded = [
-        [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for first, *rest in [rows[0], rule, *rows[1:]]
-    ]
-    return '\n'.join(f'| {" | ".join(cells)} |' for cells in padded)
+    columns = []
+    for header, *cells in zip(*rows, strict=True):
+        width = max(3, *map(len, [header, *cells]))
+        is_text = any(re.search(r'[^\W\dx]', cell) for cell in cells)
+        pad, rule = (str.ljust, '-' * width) if is_text else (str.rjust, '-' * (width - 1) + ':')
+        columns.append([pad(cell, width) for cell in [header, rule, *cells]])
+    return '\n'.join(f'| {" | ".join(cells)} |' for cells in zip(*columns, strict=True))

@@ -1,6 +1,7 @@
 """The ``mmda`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     # mmcv-lite says this on import, about an operator that nothing here uses.
     warnings.filterwarnings('ignore', message='Fail to import ``MultiScaleDeformableAttention')
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')  # a terminal that lacks a letter must not lose the result
     parser = argparse.ArgumentParser(prog='mmda', description='Multimodal face anti-spoofing for unseen cameras.')
     parser.add_argument('--version', action='version', version=__version__)
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')

@@ -12,6 +12,7 @@ from PIL import Image
 
 from ..errors import MMDAError
 from ..parallel import in_threads
+from ..tables import fold
 from .benchmark import LISTS, is_published
 from .captures import UNLABELLED, Capture, Captures
 from .images import read_image
@@ -110,7 +111,7 @@ def _check_overlap(audit: Audit, contents: dict[Path, list[bytes]]) -> None:
     for path, captures in audit.lists.items():
         for row, (capture, content) in enumerate(zip(captures, contents[path], strict=True)):
             if capture.subject and _split(path):
-                subjects[capture.domain, capture.subject].setdefault(_split(path), path)
+                subjects[capture.domain, fold(capture.subject)].setdefault(_split(path), path)
             first_list, first_row = frames.setdefault(content or capture.name, (path, row))
             if (first_list, first_row) == (path, row):
                 continue

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import MMDAError
 from ..files import PathLike
-from ..tables import Table, column_name, open_table, unprotect
+from ..tables import Table, column_name, fold, open_table, unprotect
 from .captures import UNLABELLED, Capture, Captures
 from .layout import IMAGE_SUFFIXES, MODALITIES, RGB_FOLDERS, frames_in
 from .names import LIVE, describe, sibling
@@ -19,7 +19,7 @@ PADISI_TRIALS = 'PADISI/trials.csv'
 _WORDS = dict.fromkeys(['live', 'real', 'bonafide', 'bona_fide', 'genuine'], 1) | dict.fromkeys(
     ['spoof', 'fake', 'attack'], 0
 )
-_NUMBER = re.compile(r'([01])(?:[.,]0*)?|(true)|(false)', re.IGNORECASE)
+_NUMBER = re.compile(r'([01])(?:[.,]0*)?(?:e[-+]?0+)?|(true)|(false)', re.IGNORECASE)
 _SPELLINGS = {
     'rgb': ['rgb', 'color', 'colour', 'profile', 'image', 'img', 'file'],
     'depth': ['depth'],
@@ -143,7 +143,7 @@ class _ListFile:
         facts = describe(rgb)
         kind = facts.kind or row.get('_kind', '')
         label = self._label(row.get('label'), kind, name)
-        attack_type = '' if label else row.get('attack_type') or kind or 'attack'
+        attack_type = '' if label else fold(row.get('attack_type', '')) or kind or 'attack'
         return Capture(
             paths,
             label,
@@ -157,8 +157,6 @@ class _ListFile:
 
     def _path(self, cell: str | None, rgb: str, modality: str) -> str:
         if cell is not None:
-            if '\0' in cell:
-                raise MMDAError('a path holds a NUL character')
             return '' if cell == MISSING else cell.replace('\\', '/')
         if path := sibling(rgb, modality):
             return path

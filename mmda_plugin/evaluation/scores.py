@@ -11,7 +11,7 @@ from ..datasets.lists import parse_label
 from ..datasets.names import describe
 from ..errors import MMDAError
 from ..files import PathLike
-from ..tables import Table, unprotect, write_csv
+from ..tables import Table, fold, unprotect, write_csv
 
 COLUMNS = ('claimed_id', 'test_label', 'is_bonafide', 'attack_type', 'score', 'domain')
 _ALIASES = {
@@ -137,7 +137,8 @@ def read_scores(path: PathLike, live_label: int = 1) -> Scores:
     if 'threshold' in header:
         threshold = np.array(list(map(_number, cells['threshold'])))
         check(~np.isfinite(threshold), 'threshold', 'is not a finite threshold')
-    attack_type, domain = text('attack_type'), text('domain')
+    spellings, ids = factorize(text('attack_type'))
+    attack_type, domain = np.array(list(map(fold, spellings)), dtype=object)[ids], text('domain')
     domain = np.where(domain == '', Path(path).stem, domain)
     return Scores(score, live, attack_type, domain, text('test_label'), text('claimed_id'), text('video'), threshold)
 

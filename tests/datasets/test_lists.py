@@ -28,6 +28,8 @@ def read(text, name='list.txt', **options):
         *[text.replace(' ', separator) for text in (CLEAN, HEADED) for separator in (',', ';', '\t', '|', ', ')],
         f'My list, second try\n\n{HEADED.replace(" ", ";")};;;\n',
         f'My list\n{CLEAN}',
+        f'# rgb and depth of my camera\n{A} 1E+00\n{B} 0\n',
+        '# label ir rgb depth\n1 a/ir/1.jpg a/color/1.jpg a/depth/1.jpg\n0 b/ir/1.jpg b/color/1.jpg b/depth/1.jpg',
         f'{A} Live\n{B} SPOOF\n',
         f'{A} bona-fide\n{B} attack\n',
         f'{A} real\n{B} fake\n',
@@ -49,7 +51,7 @@ def test_quoted_paths_keep_their_spaces(separator):
 
 
 def test_optional_columns_and_missing_modalities():
-    (row,) = read('rgb,depth,ir,label,domain,attack_type,video,subject\nr.png,,i.png,0,hall,doll,v7,s3\n')
+    (row,) = read('rgb,depth,ir,label,domain,attack_type,video,subject\nr.png,,i.png,0,hall,Doll,v7,s3\n')
     assert row[:6] == (('r.png', '', 'i.png'), 0, 'hall', 'doll', 'v7', 's3')
 
 
@@ -98,6 +100,7 @@ def test_names_tell_class_subject_and_video(folder, facts):
         (f'{CLEAN}my face/color/1.jpg 1\n', 'line 3: expected'),
         (f'{CLEAN}{A} {B} 1\n', 'line 3: expected'),
         (f'{CLEAN}"{A} 1\n', 'line 3: a quotation mark'),
+        (f'{CLEAN}{A} 1\0\n', 'line 3: a NUL'),
         ('face.jpg 1\n', 'line 1: no depth path'),
         ('gone/clip 1\n', 'line 1: .*neither an image nor a video folder'),
         ('rgb,color,label\na.jpg,b.jpg,1\n', 'more than one column for rgb'),
