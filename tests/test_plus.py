@@ -7,13 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from mmengine.hooks import Hook
 from PIL import Image
 from support import SMOKE, assert_same_weights, captures_of, mmda, randomize, rows_of, weights_of
 
 from mmda_plugin import FASInferencer
-from mmda_plugin.apis.runs import build_runner, load_config
-from mmda_plugin.models import OpenCLIPBackbone, SensorAugment
+from mmda_plugin.models import FASDataPreprocessor, OpenCLIPBackbone, SensorAugment
 from mmda_plugin.models.layers.texture import TextureFusion
 from mmda_plugin.models.sensors import _compress
 
@@ -22,9 +20,8 @@ _base_ = {str(SMOKE)!r}
 model = dict(
     backbone=dict(texture_blocks=[1]),
     head=dict(depth=2),
-    data_preprocessor=dict(augments=[dict(type='SensorAugment')]),
+    data_preprocessor=dict(augments=[dict(type='SensorAugment')], drop_modalities=0.2),
 )
-default_hooks = dict(averaging=dict(type='WeightAveragingHook'))
 """
 FROZEN = [
     'model.freeze_backbone=True',
@@ -79,18 +76,16 @@ def test_compression_loses_about_as_much_as_jpeg(data_root):
     assert losses[0] < 255 * (_compress(pixels) - pixels).abs().mean() < losses[1]
 
 
-def test_the_saved_weights_are_the_mean_of_the_steps(data_root):
-    Path('plus.py').write_text(PLUS)
-    steps = []
-
-    class Watch(Hook):
-        def after_train_iter(self, runner, **_):
-            steps.append(runner.model.head.classifier.weight.detach().clone())
-
-    runner = build_runner(load_config('plus.py', 'work', data_root), 'train')
-    runner.register_hook(Watch())
-    runner.train()
-    torch.testing.assert_close(weights_of('work/epoch_2.pth')['head.classifier.weight'], torch.stack(steps).mean(dim=0))
+def test_dropping_modalities_keeps_one_and_only_in_training():
+    torch.manual_seed(0)
+    present = torch.tensor([[True, True, True], [False, False, True]]).repeat(1000, 1)
+    batch = dict(inputs=torch.zeros(2000, 3, 4), present=present, data_samples=[])
+    preprocessor = FASDataPreprocessor(drop_modalities=0.2)
+    kept = preprocessor(batch, training=True)['present']
+    assert kept.any(dim=1).all()
+    assert torch.equal(kept[1::2], present[1::2])
+    assert kept[::2].float().mean() == pytest.approx(0.8, abs=0.03)
+    assert torch.equal(preprocessor(batch)['present'], present)
 
 
 @pytest.mark.parametrize('options', [[], FROZEN])

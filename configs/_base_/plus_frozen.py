@@ -3,6 +3,6 @@ _base_ = 'frozen.py'
 
 model = dict(
     backbone=dict(texture_blocks=[2, 4, 6, 8]),
-    data_preprocessor=dict(augments=[dict(type='SensorAugment', prob=1.0)]),
+    data_preprocessor=dict(augments=[dict(type='SensorAugment', prob=1.0)], drop_modalities=0.2),
 )
-default_hooks = dict(averaging=dict(type='WeightAveragingHook'), embeddings=dict(views=2))
+default_hooks = dict(embeddings=dict(views=2))

@@ -3,10 +3,9 @@
 from .. import models  # isort: skip  (first, as it decides how MMPretrain may be imported)
 from ..datasets import batches, dataset, sampler
 from ..evaluation import metric
-from . import averaging, checkpoint_hook, data_check, embeddings, progress, results, runner, train_step, validation
+from . import checkpoint_hook, data_check, embeddings, progress, results, runner, train_step, validation
 
 __all__ = [
-    'averaging',
     'batches',
     'checkpoint_hook',
     'data_check',

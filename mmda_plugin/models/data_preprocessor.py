@@ -19,6 +19,7 @@ class FASDataPreprocessor(BaseDataPreprocessor):
     Args:
         mean, std: For levels in 0..1; CLIP's by default.
         augments: Modules applied in training to levels in 0..255.
+        drop_modalities: The chance that training hides each modality of a capture. One always stays.
     """
 
     mean: Tensor
@@ -29,12 +30,14 @@ class FASDataPreprocessor(BaseDataPreprocessor):
         mean: Sequence[float] = MEAN,
         std: Sequence[float] = STD,
         augments: Sequence[dict] = (),
+        drop_modalities: float = 0.0,
         modalities: Sequence[str] = MODALITIES,
     ) -> None:
         super().__init__(non_blocking=True)
         self.register_buffer('mean', 255 * torch.tensor(mean).view(3, 1, 1))
         self.register_buffer('std', 255 * torch.tensor(std).view(3, 1, 1))
         self.augment_settings, self.modalities = list(augments), modalities
+        self.drop_modalities = drop_modalities
         self.augments = nn.ModuleList(MODELS.build(augment) for augment in augments)
 
     def augment(self, images: Tensor) -> Tensor:
@@ -53,6 +56,9 @@ class FASDataPreprocessor(BaseDataPreprocessor):
         if inputs.ndim == 4:
             count, views = inputs.shape[:2]
             inputs = inputs[torch.arange(count), torch.randint(views, (count,)) if views > 1 else 0]
+        if training and self.drop_modalities:
+            lots = torch.rand(present.shape).masked_fill(~present, -1)
+            present = present & (lots >= lots.amax(dim=1, keepdim=True).clamp(max=self.drop_modalities))
         inputs = inputs.to(self.device, non_blocking=True)
         if inputs.ndim == 5:
             inputs = self.normalize(self.augment(inputs) if training else inputs)
