@@ -1,11 +1,15 @@
 """MMDA: multimodal face anti-spoofing for unseen cameras, as a plugin for MMEngine and MMPretrain."""
 
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 __version__ = '0.1.0'
+
+# Huge pages for PyTorch's large CPU tensors on Linux: fewer page faults, and less fragmentation.
+os.environ.setdefault('THP_MEM_ALLOC_ENABLE', '1' if sys.platform == 'linux' else '0')
 
 
 def config_path(name: str = '') -> str:

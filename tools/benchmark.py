@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-warnings.filterwarnings('ignore', message='Fail to import ``MultiScaleDeformableAttention')
+warnings.filterwarnings('ignore', module='mmcv|mmengine')
 
 # ruff: noqa: E402
 import open_clip
@@ -64,7 +64,7 @@ def runner_for(args: argparse.Namespace, preset: str = 'full', **overrides: Any)
 
 
 def time_plain(args: argparse.Namespace, work: str, size: int) -> float:
-    tower = open_clip.create_model('ViT-B-16-quickgelu').visual.to(DEVICE)
+    tower = open_clip.CLIP(**open_clip.get_model_config('ViT-B-16-quickgelu')).visual.to(DEVICE)
     images = torch.randn(3, size, 3, 224, 224, device=DEVICE)
     if args.smoke:
         del tower.transformer.resblocks[1:]

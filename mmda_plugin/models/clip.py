@@ -42,9 +42,14 @@ def tokenize(prompts: list[str], model_name: str) -> Tensor:
     return open_clip.get_tokenizer(model_name)(prompts)
 
 
+@lru_cache(maxsize=8)  # a protocol's many runs share their prompts
 @torch.no_grad()
+def _encode(prompts: tuple[str, ...], model_name: str, pretrained: str) -> Tensor:
+    return F.normalize(load_clip(model_name, pretrained).encode_text(tokenize(list(prompts), model_name)), dim=-1)
+
+
 def encode_prompts(prompts: list[str], model_name: str, pretrained: str) -> Tensor:
     """Unit vectors (P, D) from the text tower, which is then let go."""
-    vectors = load_clip(model_name, pretrained).encode_text(tokenize(prompts, model_name))
+    vectors = _encode(tuple(prompts), model_name, pretrained).clone()
     load_clip.cache_clear()
-    return F.normalize(vectors.float(), dim=-1)
+    return vectors

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 _QUICK = 1.702  # QuickGELU(x) = SiLU(1.702 x) / 1.702
 
@@ -27,8 +28,11 @@ class Dense(NamedTuple):
         if self.weight.is_mkldnn:
             algorithm = 'none' if self.activation == 'gelu' else ''
             return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, self.activation, [], algorithm)
-        x = F.linear(x, self.weight, self.bias)
-        return x if self.activation == 'none' else F.silu(x) if self.activation == 'swish' else F.gelu(x)
+        return F.linear(x, self.weight, self.bias)
+
+    def activate(self, x: Tensor) -> Tensor:
+        """The activation, unless oneDNN has already applied it."""
+        return x if self.weight.is_mkldnn else F.silu(x) if self.activation == 'swish' else F.gelu(x)
 
 
 class Norm(NamedTuple):
@@ -128,12 +132,21 @@ class ClassTokenViT:
 def _run_block(block: Block, x: Tensor, queries: int) -> Tensor:
     """Tokens (N, L, W) to the first ``queries`` of them, one block later."""
     count, length, width = x.shape
-    qkv = block.qkv(block.attention_norm(x))
-    q, k, v = qkv.view(count, length, 3, block.heads, width // block.heads).permute(2, 0, 3, 1, 4).unbind()
-    if queries < length:
-        q, x = q[:, :, :queries], x[:, :queries]
-    x = x + block.merge(_attend(q, k, v).transpose(1, 2).reshape(count, queries, width))
-    return x + block.contract(block.expand(block.mlp_norm(x)))
+
+    def attend(qkv: Tensor) -> Tensor:
+        q, k, v = qkv.view(count, length, 3, block.heads, width // block.heads).permute(2, 0, 3, 1, 4).unbind()
+        return block.merge(_attend(q[:, :, :queries], k, v).transpose(1, 2).reshape(count, queries, width))
+
+    x = x[:, :queries] + _lean(attend, _lean(lambda x: block.qkv(block.attention_norm(x)), x))
+    hidden = _lean(lambda x: block.expand(block.mlp_norm(x)), x)
+    return x + _lean(lambda hidden: block.contract(block.expand.activate(hidden)), hidden)
+
+
+def _lean(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """On a CPU, keep only ``x`` for the backward pass. Each use ends in a matrix product, which is not redone."""
+    if x.requires_grad and x.device.type == 'cpu' and not torch.compiler.is_compiling():
+        return checkpoint(function, x, use_reentrant=False, preserve_rng_state=False)
+    return function(x)
 
 
 @cache
