@@ -9,15 +9,11 @@ import resource
 import statistics
 import tempfile
 import time
-import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-warnings.filterwarnings('ignore', module='mmcv|mmengine')
-
-# ruff: noqa: E402
 import open_clip
 import torch
 from mmengine.hooks import Hook
@@ -158,6 +154,7 @@ def peak_gflops(args: argparse.Namespace, dtype: torch.dtype) -> float:
 
 
 def _with_memory(measure: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    multiprocessing.set_start_method('fork', force=True)  # as in a run of its own
     result = measure(*arguments)
     on_cpu = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     return result, (torch.cuda.max_memory_allocated() if DEVICE.type == 'cuda' else on_cpu) / 1e9

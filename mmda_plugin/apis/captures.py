@@ -10,7 +10,7 @@ from ..datasets.captures import UNLABELLED, Capture, Captures
 from ..datasets.folders import find_captures
 from ..datasets.images import read_capture
 from ..datasets.layout import find_data_root
-from ..datasets.lists import read_lists
+from ..datasets.lists import read_lists, root_of
 from ..datasets.names import describe
 from ..errors import MMDAError
 from ..files import PathLike
@@ -44,7 +44,7 @@ def stack(batch: Sequence[Pixels]) -> Pixels:
 
 
 class CaptureSet:
-    """The captures of a folder, or of a list whose paths are under ``data_root`` or beside the list."""
+    """The captures of a folder, or of a list whose paths start at ``data_root``, or else at a usual place."""
 
     def __init__(
         self,
@@ -63,11 +63,8 @@ class CaptureSet:
                 attempt = str(Path(name).parent) if video == name else video
                 self.rows.append(Capture(paths, UNLABELLED, '', '', attempt, '', name, name))
             return
-        self.root = find_data_root(data_root)
-        if data_root is None and source.parent.name == 'lists':
-            self.root = source.parent.parent
-        elif data_root is None and not self.root.is_dir():
-            self.root = source.parent
+        usual = [source.parent, *[source.parent.parent] * (source.parent.name == 'lists'), find_data_root(), Path()]
+        self.root = Path(data_root) if data_root else root_of(source, usual, modalities, live_label)
         self.rows = read_lists([source], self.root, modalities, live_label)
 
     def __len__(self) -> int:

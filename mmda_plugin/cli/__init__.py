@@ -3,7 +3,6 @@
 import argparse
 import io
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -28,8 +27,6 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
-    # mmcv-lite says this on import, about an operator that nothing here uses.
-    warnings.filterwarnings('ignore', message='Fail to import ``MultiScaleDeformableAttention')
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # a terminal that lacks a letter must not lose the result
     parser = argparse.ArgumentParser(prog='mmda', description='Multimodal face anti-spoofing for unseen cameras.')

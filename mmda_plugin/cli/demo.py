@@ -9,7 +9,7 @@ SUBJECTS = (24, 8, 32)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('--work-dir', default='work_dirs/demo', help='default: %(default)s')
+    parser.add_argument('--work-dir', type=Path, help='default: work_dirs/demo')
     parser.add_argument('--smoke', action='store_true', help='use a tiny random backbone, with no download')
     add_cfg_options(parser)
 
@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     from ..datasets.synthetic import generate
     from ..evaluation.summary import format_summary
 
-    work_dir = Path(args.work_dir)
+    work_dir = args.work_dir or Path('work_dirs', 'demo_smoke' if args.smoke else 'demo')
     data_root = work_dir / 'data'
     overrides = QUIET | recipe_overrides('smoke' if args.smoke else 'frozen') | (args.cfg_options or {})
     backbone = 'a tiny random backbone' if args.smoke else 'frozen CLIP ViT-B/16 (a 600 MB download, once)'

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 
 from ..errors import MMDAError
@@ -178,6 +180,16 @@ class _ListFile:
             raise MMDAError(f'the label {cell} means {"live" if label else "attack"}, but {name} is named {kind}{hint}')
         self.has_bare_numbers |= is_number and self.live_label is None
         return label
+
+
+def root_of(path: Path, candidates: Sequence[Path], modalities: Sequence[str], live_label: int | None) -> Path:
+    """The first of ``candidates`` that holds any of the list's first images, or else the first of all."""
+    for root in candidates:
+        with suppress(MMDAError):  # reading the list in earnest will report it
+            rows = islice(_ListFile(path, root, modalities, live_label), 20)
+            if any(name and (root / name).is_file() for capture in rows for name in capture.paths):
+                return root
+    return candidates[0]
 
 
 def read_lists(

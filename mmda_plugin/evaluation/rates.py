@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_curve
 
 from ..errors import MMDAError
 
@@ -53,6 +52,8 @@ def require_finite(scores: np.ndarray) -> None:
 
 def error_curve(live: np.ndarray, scores: np.ndarray) -> Curve:
     """The curve of scores (N,) with truth ``live`` (N,)."""
+    from sklearn.metrics import roc_curve  # slow to import, and scoring a capture does not need it
+
     require_finite(scores)
     live = np.asarray(live, bool)
     genuine, attacks = int(live.sum()), int((~live).sum())

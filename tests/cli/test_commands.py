@@ -17,7 +17,7 @@ def test_the_demo_ends_with_a_labelled_table_and_can_be_repeated():
     first, again = (mmda('demo', '--smoke').partition('| domain')[2] for _ in range(2))
     assert all(part in first for part in ('replay (accepted)', 'synthetic', 'Zero-shot CLIP', 'report.html'))
     assert first == again
-    assert Path('work_dirs/demo/report.html').is_file()
+    assert Path('work_dirs/demo_smoke/report.html').is_file()
 
 
 def test_commands_without_a_model_do_not_load_pytorch(trained, data_root):
