@@ -6,7 +6,7 @@ model = dict(
     modalities=['rgb', 'depth', 'ir'],
     data_preprocessor=dict(augments=[dict(type='PhotometricAugment')]),
     backbone=dict(type='OpenCLIPBackbone', model_name='ViT-B-16-quickgelu', pretrained='openai'),
-    neck=dict(type='MD2ANeck', num_heads=16),
+    neck=dict(type='MD2ANeck', num_heads=16, attention='md2a', pairing='same'),
     head=dict(type='UDSAHead', depth=7, num_experts=4, loss=dict(type='RS2Loss', smoothing=0.2)),
 )
 

@@ -70,7 +70,7 @@ def load_model(
         # On the meta device no random weights are drawn, and none of a hostile size are allocated.
         with torch.device('cpu' if config else 'meta'), MODELS.switch_scope_and_registry('mmpretrain'):
             model = MODELS.build(settings)
-    except (TypeError, KeyError) as error:
+    except (TypeError, KeyError, ValueError) as error:
         raise MMDAError(f'{path}: cannot build its model: {error}') from None
     require_match(model, checkpoint, path)
     model.load_state_dict(checkpoint['state_dict'], assign=True)

@@ -35,6 +35,9 @@ _ALIASES = {
 } | {'path': 'rgb', 'attack': 'attack_type', 'video_id': 'video', 'subject_id': 'subject', 'labels': 'label'}
 _DECLARATION = re.compile(r'#\s*([01]) is live', re.IGNORECASE)
 _SPLIT_NAME = re.compile(r'(.+)-(?:train|val|test)')
+_SUFFIX = '|'.join(map(re.escape, IMAGE_SUFFIXES))
+# It starts with a path, or is one word and a label, or names an image.
+_DAMAGED_ROW = re.compile(rf'^(?!#)(\S*[/\\]|\S+[\s,;|]+[01]\s*$|.*\w({_SUFFIX}))', re.IGNORECASE)
 _HOW_TO_DECLARE = 'If 0 is live in this list, make `# 0 is live` its first line'
 
 
@@ -58,6 +61,8 @@ def _is_path(cell: str) -> bool:
 
 def _is_row(cells: list[str]) -> bool:
     *paths, last = [cell for cell in cells if cell] or ['']
+    if not paths and ' ' in last:  # a title with a date in it, or a row that is split at the wrong separator
+        return last.lower().endswith(IMAGE_SUFFIXES)
     if not parse_label(last):
         paths.append(last)
     return any(map(_is_path, paths)) and all(_is_path(cell) or cell == MISSING for cell in paths)
@@ -84,7 +89,7 @@ class _ListFile:
             yield from self.table.records()
             return
         # Without a header nothing marks a title, and a damaged first row must not pass for one.
-        if stray := [line for line in self.table.title if not line.startswith('#') and _is_path(line.split()[0])]:
+        if stray := [line for line in self.table.title if _DAMAGED_ROW.search(line)]:
             raise MMDAError(f'{self.table.path}: cannot read the row {stray[0]!r} as paths and a label.')
         for line, cells in self.table:
             while not cells[-1]:

@@ -84,7 +84,7 @@ class AtomicCheckpointHook(Hook):
             if earlier[0].name == 'best.pth':
                 self._continue_from(runner, earlier[0])
         elif self.overwrite:
-            self._replaced = earlier
+            self._replaced = [*earlier, work_dir / 'metrics.json', work_dir / 'scores.csv']
         else:
             raise MMDAError(
                 f'{work_dir} holds the checkpoints of an earlier run. Continue it with --resume, choose another '
