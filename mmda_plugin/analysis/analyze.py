@@ -31,7 +31,7 @@ def _draw_shift(canvas: Canvas, shift: dict[str, Any]) -> None:
                 axes.vlines(x, *np.transpose([one['interval'] for one in found]), color=colour)
     titles = ('Between-domain share of variance', 'L2 distance of pairs', 'Cosine distance of pairs')
     for axes, title in zip(canvas.axes, titles, strict=True):
-        axes.set(title=title, ylim=(0, None))
+        axes.set(title=title, ylim=(0, 1.35 * axes.get_ylim()[1]))  # room for the legend
         axes.set_xticks(places, [name.replace(' ', '\n') for name in shift])
         axes.legend(fontsize=7)
 
