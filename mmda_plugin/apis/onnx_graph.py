@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxscript.optimizer
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -63,6 +64,8 @@ def trace(model: MMDAClassifier, image_size: int) -> onnx.ModelProto:
             verbose=False,
         )
     assert program is not None
+    # By default large weights are left as expressions, which int8 could not then replace.
+    onnxscript.optimizer.optimize(program.model, input_size_limit=2**26, output_size_limit=2**26)
     graph = program.model_proto
     for node in graph.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -47,6 +48,8 @@ def test_onnx_agrees_with_pytorch_for_every_subset(data_root, option):
 
 def test_int8_rederives_thresholds_and_ignores_batch_mates(trained, data_root):
     printed = mmda('export', trained / 'best.pth', '--out', 'small.onnx', '--int8', data_root / 'lists/S-test.txt')
+    kinds = [node.op_type for node in onnx.load('small.onnx').graph.node]
+    assert kinds.count('MatMulInteger') == 2 * 4 + 2  # in each block, and at the tower's two ends
     captures, small = captures_of(data_root), FASInferencer('small.onnx')
     before, after = FASInferencer(trained / 'best.pth')(captures), small(captures)
     assert 0 < np.abs(column(after) - column(before)).max() < 0.05
