@@ -3,8 +3,8 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,8 @@ from ..models import MMDAClassifier
 from ..parallel import in_threads
 from .access import bare_model, fas_datasets
 
+Keys = list[bytes | None]  # of a capture's modalities; None for a missing one
+
 _RECIPE = 1  # raise it when reading or encoding an image changes
 _BATCH = 16
 
@@ -40,6 +42,17 @@ def fingerprint(model: MMDAClassifier) -> str:
     return digest.hexdigest()[:32]
 
 
+def _fill(store: sqlite3.Connection, keys: list[Keys], tokens: np.ndarray) -> np.ndarray:
+    """Copy the stored embeddings into ``tokens`` (N, M, D), and mark (N, M) those still to compute."""
+    unknown = np.zeros(tokens.shape[:2], bool)
+    for row, slot in np.ndindex(unknown.shape):
+        if key := keys[row][slot]:
+            found = store.execute('SELECT vector FROM embeddings WHERE key = ?', [key]).fetchone()
+            unknown[row, slot] = found is None
+            tokens[row, slot] = np.frombuffer(found[0], np.float32) if found else 0
+    return unknown
+
+
 class EmbeddingStore:
     """A backbone's embeddings by the image's content, so every split and copy of a dataset shares them."""
 
@@ -49,60 +62,61 @@ class EmbeddingStore:
 
     def embed(self, dataset: MultimodalFASDataset, rows: Sequence[int], view: int = 0) -> Tensor:
         """Embeddings (len(rows), M, D), zero for a missing modality. Each ``view`` but 0 is an augmented one."""
-        sizes = zip(dataset.modalities, self.model.image_sizes, strict=True)
-        tags = [f'{modality} {dataset.image_size} {size} '.encode() for modality, size in sizes]
-
-        def keys_of(row: int) -> list[bytes | None]:
-            files = zip(dataset.files(dataset.captures[row]), tags, strict=True)
-            keys = [hashlib.sha256(tag + file.read_bytes()).digest() if file else None for file, tag in files]
-            if not view:
-                return keys
-            # A capture's modalities are augmented together, so each depends on them all.
-            whole = repr((view, keys, self.model.data_preprocessor.augment_settings)).encode()
-            return [key and hashlib.sha256(key + whole).digest() for key in keys]
-
-        keys = list(in_threads(keys_of, rows, 'Looking up embeddings'))
+        keys = list(in_threads(lambda row: self._keys(dataset, row, view), rows, 'Looking up embeddings'))
         tokens = np.zeros((len(rows), *self.model.blank.shape), np.float32)
-        unknown = np.zeros(tokens.shape[:2], bool)
+        with self._open() as store:
+            unknown = _fill(store, keys, tokens)
+            pending = np.flatnonzero(unknown.any(axis=1))
+            with tqdm(total=len(pending), desc='Embedding', unit='capture', disable=not len(pending)) as progress:
+                for start in range(0, len(pending), _BATCH):
+                    batch = pending[start : start + _BATCH]
+                    images = [self._image(dataset, rows[index], keys[index] if view else []) for index in batch]
+                    fresh = self._encode(torch.stack(images), unknown[batch])
+                    for index, slot in np.argwhere(unknown[batch]):
+                        tokens[batch[index], slot] = fresh[index, slot]
+                        entry = keys[batch[index]][slot], fresh[index, slot].tobytes()
+                        store.execute('INSERT OR REPLACE INTO embeddings VALUES (?, ?)', entry)
+                    store.commit()
+                    progress.update(len(batch))
+        return torch.from_numpy(tokens)
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=600)) as store:
                 store.execute('CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)')
-                for place in np.ndindex(unknown.shape):
-                    if key := keys[place[0]][place[1]]:
-                        found = store.execute('SELECT vector FROM embeddings WHERE key = ?', [key]).fetchone()
-                        unknown[place] = found is None
-                        tokens[place] = np.frombuffer(found[0], np.float32) if found else 0
-                pending = np.flatnonzero(unknown.any(axis=1))
-                with tqdm(total=len(pending), desc='Embedding', unit='capture', disable=not len(pending)) as progress:
-                    for start in range(0, len(pending), _BATCH):
-                        batch = pending[start : start + _BATCH]
-                        seeds = [int.from_bytes(next(filter(None, keys[index]))[:7]) for index in batch if view]
-                        fresh = self._encode(dataset, [rows[index] for index in batch], seeds, unknown[batch])
-                        with store:
-                            for index, slot in np.argwhere(unknown[batch]):
-                                tokens[batch[index], slot] = fresh[index, slot]
-                                entry = keys[batch[index]][slot], fresh[index, slot].tobytes()
-                                store.execute('INSERT OR REPLACE INTO embeddings VALUES (?, ?)', entry)
-                        progress.update(len(batch))
+                yield store
         except sqlite3.DatabaseError as error:
             raise MMDAError(f'{self.path}: {error}. It is only a cache, and is safe to delete.') from None
-        return torch.from_numpy(tokens)
+
+    def _keys(self, dataset: MultimodalFASDataset, row: int, view: int) -> Keys:
+        slots = zip(dataset.files(dataset.captures[row]), dataset.modalities, self.model.image_sizes, strict=True)
+        keys = [
+            hashlib.sha256(f'{modality} {dataset.image_size} {size} '.encode() + file.read_bytes()).digest()
+            if file
+            else None
+            for file, modality, size in slots
+        ]
+        if not view:
+            return keys
+        # A capture's modalities are augmented together, so each depends on them all.
+        whole = repr((view, keys, self.model.data_preprocessor.augment_settings)).encode()
+        return [key and hashlib.sha256(key + whole).digest() for key in keys]
+
+    def _image(self, dataset: MultimodalFASDataset, row: int, view_keys: Keys) -> Tensor:
+        pixels = torch.from_numpy(
+            read_capture(dataset.files(dataset.captures[row]), dataset.modalities, dataset.image_size)
+        )
+        if not view_keys:
+            return pixels
+        # Seeded by content and on the CPU, a view is the same whichever run first computes it.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int.from_bytes(next(filter(None, view_keys))[:7]))
+            return self.model.data_preprocessor.augment(pixels[None])[0]
 
     @torch.no_grad()
-    def _encode(
-        self, dataset: MultimodalFASDataset, rows: list[int], seeds: list[int], wanted: np.ndarray
-    ) -> np.ndarray:
-        files = [dataset.files(dataset.captures[row]) for row in rows]
-        pixels = torch.from_numpy(
-            np.stack([read_capture(one, dataset.modalities, dataset.image_size) for one in files])
-        )
-        preprocessor, views = self.model.data_preprocessor, []
-        for capture, seed in zip(pixels, seeds, strict=False):
-            # Seeded by content and on the CPU, a view is the same whichever run first computes it.
-            with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(seed)
-                views.append(preprocessor.augment(capture[None]))
-        images = preprocessor.normalize((torch.cat(views) if views else pixels).to(self.model.blank.device))
+    def _encode(self, images: Tensor, wanted: np.ndarray) -> np.ndarray:
+        images = self.model.data_preprocessor.normalize(images.to(self.model.blank.device))
         return self.model.embed(images, torch.from_numpy(wanted)).cpu().numpy()
 
 

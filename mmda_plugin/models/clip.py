@@ -26,6 +26,14 @@ def architecture(model_name: str, pretrained: str | None) -> tuple[str, dict[str
     return model_name, open_clip.get_model_config(model_name)
 
 
+def normalization(model_name: str, pretrained: str | None) -> dict[str, tuple[float, ...]]:
+    """The ``mean`` and ``std`` that the weights were trained with; not all use CLIP's."""
+    import open_clip
+
+    weights = open_clip.get_pretrained_cfg(model_name, pretrained or '')
+    return {'mean': weights.get('mean', MEAN), 'std': weights.get('std', STD)}
+
+
 @lru_cache(maxsize=1)
 def load_clip(model_name: str, pretrained: str) -> Any:
     """Both towers, downloaded if need be. The backbone and the head share one load."""

@@ -69,3 +69,9 @@ def test_each_modality_draws_its_own_changes_within_bounds():
     assert torch.corrcoef(shifts[:, :, 0].T)[0, 1].abs() < 0.2
     deviations = PhotometricAugment(brightness=0, channel_offset=0, gamma=(1, 1))(grey).std(dim=(-1, -2))
     assert 45 < deviations.max() < 60
+
+
+def test_normalisation_follows_the_open_clip_weights():
+    tower = dict(image_size=28, layers=1, width=64)
+    backbone = dict(type='OpenCLIPBackbone', model_name='ViT-L-14', pretrained='laion2b_s32b_b82k', vision_cfg=tower)
+    assert tiny_model(backbone=backbone).data_preprocessor.mean.flatten().tolist() == [127.5] * 3

@@ -15,6 +15,7 @@ from ...errors import MMDAError, require_choice
 from ...hardware import has_bf16
 from ...subsets import subset_ids
 from ..backbones.open_clip import OpenCLIPBackbone
+from ..clip import normalization
 from ..heads.base import PromptHead, labels_of
 from ..layers.texture import TextureFusion
 
@@ -25,7 +26,8 @@ MAX_MODALITIES = 6
 class MMDAClassifier(BaseClassifier):
     """Images (B, M, 3, S, S), or their embeddings (B, M, D), to the probability that a face is live.
 
-    The widths of the neck and the head, and the head's text tower, follow from the backbone.
+    The widths of the neck and the head follow from the backbone, as do an open_clip model's text tower and
+    normalisation.
 
     Args:
         backbone: Any MMPretrain backbone; a feature map or a sequence of tokens is averaged.
@@ -50,7 +52,10 @@ class MMDAClassifier(BaseClassifier):
         data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
         modalities = as_names(modalities)
-        preprocessor = dict(type='mmpretrain.FASDataPreprocessor', modalities=modalities)
+        preprocessor: dict[str, Any] = dict(type='mmpretrain.FASDataPreprocessor', modalities=modalities)
+        tower = MODELS.build(backbone)
+        if isinstance(tower, OpenCLIPBackbone):
+            preprocessor.update(normalization(tower.model_name, tower.pretrained))
         super().__init__(data_preprocessor=preprocessor | (data_preprocessor or {}))
         self.modalities = modalities
         count = len(self.modalities)
@@ -58,7 +63,7 @@ class MMDAClassifier(BaseClassifier):
             raise MMDAError(f'modalities must be 1 to {MAX_MODALITIES} different names, not {modalities}.')
         self.precision = require_choice('precision', precision, ('auto', 'bf16', 'fp32'))
         self.freeze_backbone = freeze_backbone
-        self.backbone = MODELS.build(backbone)
+        self.backbone = tower
         if freeze_backbone:
             self.backbone.requires_grad_(False)
         native = getattr(self.backbone, 'image_size', 224)
