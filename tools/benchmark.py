@@ -41,8 +41,7 @@ CPW_ROWS = {'train': 7585, 'val': 4344}
 def timed(work: Callable[[], object], args: argparse.Namespace) -> float:
     """The median seconds of a call, after warming up."""
     seconds: list[float] = []
-    for _ in range(2):
-        work()
+    work()
     while len(seconds) < 3 or sum(seconds) < args.seconds:
         torch.get_device_module(DEVICE).synchronize()
         began = time.perf_counter()
@@ -167,7 +166,7 @@ def alone(measure: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 
 def make_data(root: Path) -> None:
-    generate(root, (2, 4, 1))
+    generate(root, (1, 2, 1))
     for camera, size in JPEG_SIZES.items():
         for path in root.glob(f'synthetic/{camera}/**/*.jpg'):
             Image.open(path).convert('RGB').resize(size).save(path, quality=95)

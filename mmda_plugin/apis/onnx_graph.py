@@ -31,14 +31,15 @@ class Deployable(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         model = self.model
         # A graph has no branches, so each token is looked up in a table of the blank's row and the encoded ones.
-        counts = torch.stack([torch.scalar_tensor(images.shape[0], dtype=torch.int64) for images in inputs])
+        sizes: list[Any] = [images.shape[0] for images in inputs]
+        counts = torch.stack([torch.scalar_tensor(size, dtype=torch.int64) for size in sizes])
         table, order = [model.blank], []
         for size in dict.fromkeys(model.image_sizes):
             slots = [slot for slot, own in enumerate(model.image_sizes) if own == size]
             table.append(model.encode(torch.cat([self._prepare(inputs[slot]) for slot in slots]), size))
             order += slots
         starts = (counts[order].cumsum(dim=0) - counts[order])[np.argsort(order).tolist()] + len(inputs)
-        batch: Any = reduce(torch.sym_max, [images.shape[0] for images in inputs])
+        batch = reduce(torch.sym_max, sizes)
         present = counts == counts.max()
         rows = torch.where(present, starts + torch.arange(batch)[:, None], torch.arange(len(inputs)))
         scores = model.score(torch.cat(table)[rows], present.expand(batch, -1))
