@@ -27,8 +27,8 @@ def score_curves(scores: Scores, summary: dict[str, Any]) -> bytes:
             histogram.hist(scores.score[rows], bins, color=colour, alpha=0.6, label=name)
         for number, threshold in enumerate(np.unique(scores.threshold[np.isfinite(scores.threshold)])[:_MOST_BARS]):
             histogram.axvline(threshold, color='black', linestyle='--', label=None if number else 'threshold')
-        histogram.set(title='Scores', xlabel='score', ylabel='samples')
-        histogram.legend()
+        histogram.set(title='Scores', xlabel='score', ylabel='samples', ylim=(0, 1.3 * histogram.get_ylim()[1]))
+        histogram.legend(frameon=True)
         if has_curve:
             roc, det = canvas.axes[1:]
             curve = error_curve(scores.live, scores.score)

@@ -28,6 +28,14 @@ class Dense(NamedTuple):
         if self.weight.is_mkldnn:
             algorithm = 'none' if self.activation == 'gelu' else ''
             return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, self.activation, [], algorithm)
+        if (
+            x.device.type == 'cpu'
+            and x.dtype == torch.float32
+            and self.weight.requires_grad
+            and torch.is_grad_enabled()
+        ):
+            # As a convolution it goes to oneDNN, which is faster than the default on AMD processors.
+            return F.conv2d(x[:, None].permute(0, 3, 1, 2), self.weight[..., None, None], self.bias)[:, :, 0].mT
         return F.linear(x, self.weight, self.bias)
 
     def activate(self, x: Tensor) -> Tensor:

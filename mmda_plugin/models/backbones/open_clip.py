@@ -1,6 +1,7 @@
 """The image tower of an open_clip model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -49,6 +50,7 @@ class OpenCLIPBackbone(BaseModule):
         self.visual = _build_vision_tower(self.embed_dim, vision_cfg, settings.get('quick_gelu', False))
         self._is_plain = is_plain_vit(self.visual)
         self._prepared: ClassTokenViT | None = None
+        self._shared: dict[torch.dtype, ClassTokenViT] | None = None
         self.texture_blocks, self.compiled = sorted(set(texture_blocks)), compile
         if texture_blocks and not (
             self._is_plain and 0 < min(texture_blocks) <= max(texture_blocks) < vision_cfg['layers']
@@ -64,6 +66,15 @@ class OpenCLIPBackbone(BaseModule):
             self.visual.load_state_dict(load_clip(self.model_name, self.pretrained).visual.state_dict())
         self._prepared, self._is_init = None, True
 
+    @contextmanager
+    def sharing_weights(self) -> Iterator[None]:
+        """Within one training pass, calls on several image sizes cast the weights only once."""
+        self._shared = {}
+        try:
+            yield
+        finally:
+            self._shared = None
+
     def forward(self, images: Tensor) -> tuple[Tensor]:
         if not self._is_plain:
             return (self.visual(images).float(),)
@@ -71,7 +82,10 @@ class OpenCLIPBackbone(BaseModule):
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
         if self.training or torch.is_grad_enabled() or torch.compiler.is_exporting():
             self._prepared = None
-            return (ClassTokenViT(self.visual, dtype)(images, self.texture_blocks, self.compiled),)
+            towers = {} if self._shared is None else self._shared
+            if dtype not in towers:
+                towers[dtype] = ClassTokenViT(self.visual, dtype)
+            return (towers[dtype](images, self.texture_blocks, self.compiled),)
         if self._prepared is None or self._prepared.dtype != dtype:
             self._prepared = ClassTokenViT(self.visual, dtype, packed=device == 'cpu' and _can_pack(dtype))
         chunk = max(1, _CPU_CHUNK_PIXELS // images.shape[-1] ** 2) if device == 'cpu' else len(images)

@@ -1,6 +1,7 @@
 """The classifier that joins backbone, neck and head, and carries its own thresholds."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -127,11 +128,12 @@ class MMDAClassifier(BaseClassifier):
             return inputs if complete else inputs.where(present.to(inputs.device)[..., None], self.blank_embeddings())
         if complete and len(set(self.image_sizes)) == 1:
             return self.encode(inputs.flatten(0, 1), self.image_sizes[0]).unflatten(0, present.shape)
-        tokens = (self.blank if complete else self.blank_embeddings()).repeat(len(inputs), 1, 1)
-        for size in dict.fromkeys(self.image_sizes):
-            chosen = present & (torch.tensor(self.image_sizes) == size)
-            if chosen.any():
-                tokens[chosen] = self.encode(inputs[chosen], size)
+        with getattr(self.backbone, 'sharing_weights', nullcontext)():
+            tokens = (self.blank if complete else self.blank_embeddings()).repeat(len(inputs), 1, 1)
+            for size in dict.fromkeys(self.image_sizes):
+                chosen = present & (torch.tensor(self.image_sizes) == size)
+                if chosen.any():
+                    tokens[chosen] = self.encode(inputs[chosen], size)
         return tokens
 
     def neck_inputs(self, tokens: Tensor, present: Tensor) -> Tensor:
