@@ -153,6 +153,29 @@ def test_rs2_is_clamped_and_in_fp32_under_autocast(sign):
     assert vectors.grad.isfinite().all()
 
 
+def test_all_classes_form_is_binary_cross_entropy_of_each_classs_distance(tokens):
+    vectors, prompts, labels = tokens[:2].numpy(), tokens[2:4].numpy(), [0, 1, 1]
+    membership = torch.tensor([[True, True, False], [False, False, True]])
+    expected = 0
+    for layer in range(2):
+        classes = [prompts[layer, :2], prompts[layer, 2:]]
+        for vector, label in zip(vectors[layer], labels, strict=True):
+            expected += (alignment(vector, classes[label], 0.2) + alignment(vector, classes[1 - label], 0.8)) / 2 / 3
+    found = RS2Loss(form='all_classes')(tokens[:2], tokens[2:4], torch.tensor(labels), membership)
+    assert found.item() == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_classifier_starts_from_the_encoded_prompts(monkeypatch):
+    encoded = np.array([unit(row) for row in np.random.default_rng(0).normal(size=(6, 16))])
+    monkeypatch.setattr('mmda_plugin.models.heads.base.encode_prompts', lambda *_: torch.tensor(encoded))
+    head = UDSAHead(16, prompts=PROMPTS, text=dict(embed_dim=16))
+    head.init_weights()
+    means = np.array([encoded[:3].mean(axis=0), encoded[3:5].mean(axis=0), encoded[5]])
+    expected = [0.5 * unit(mean - means.mean(axis=0)) for mean in means]
+    np.testing.assert_allclose(numbers(head)['classifier.weight'], expected, atol=1e-6)
+    assert not head.classifier.bias.any()
+
+
 def test_released_form_is_cross_entropy_over_best_cosines(tokens):
     vectors, prompts, labels = tokens[:2].numpy(), tokens[2:4].numpy(), [0, 1, 1]
     membership = torch.tensor([[True, True, False], [False, False, True]])

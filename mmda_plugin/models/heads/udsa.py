@@ -11,13 +11,15 @@ from torch import Tensor, nn
 from ..layers.experts import MixtureOfExperts
 from .base import PromptHead
 
+_START_LENGTH = 0.5  # of each class's row in the classifier
+
 
 @MODELS.register_module()
 class UDSAHead(PromptHead):
     """Adapts images and prompts together on the way down, and chains the images' corrections back up.
 
     down: ``v_i = v_{i-1} + f_i(v_{i-1})``;  up: ``v'_L = v_L``, ``v'_i = v_i + Remap_i(v'_{i+1})``.
-    One linear classifier reads ``v'_0`` and the prompts.
+    One linear classifier reads ``v'_0`` and the prompts, and starts from those prompts.
 
     Args:
         in_channels: The features' width. A linear layer maps any other to the prompts' width.
@@ -39,9 +41,21 @@ class UDSAHead(PromptHead):
         self.adapt = nn.ModuleList(MixtureOfExperts(self.width, hidden_channels, num_experts) for _ in range(depth))
         self.remap = nn.ModuleList(MixtureOfExperts(self.width, hidden_channels, num_experts) for _ in range(depth))
         self.classifier = nn.Linear(self.width, self.num_classes)
-        nn.init.zeros_(self.classifier.weight)
-        nn.init.zeros_(self.classifier.bias)
         self.loss_module = MODELS.build(loss or dict(type='mmpretrain.RS2Loss'))
+        self._start_classifier()
+
+    def init_weights(self) -> None:
+        if not self._is_init:
+            super().init_weights()
+            self._start_classifier()
+
+    @torch.no_grad()
+    def _start_classifier(self) -> None:
+        """Point each row at what sets its class's prompts apart. From zero it barely moves at the paper's rate."""
+        membership = self.membership.float()
+        means = membership @ self.prompt_embeddings / membership.sum(dim=1, keepdim=True)  # (K, D)
+        self.classifier.weight.copy_(_START_LENGTH * F.normalize(means - means.mean(dim=0), dim=-1))
+        self.classifier.bias.zero_()
 
     def _down(self, x: Tensor) -> list[Tensor]:
         # Images and prompts enter at one length, so an adapter's step turns both equally far.

@@ -27,7 +27,8 @@ class RS2Loss(nn.Module):
 
     Args:
         smoothing: ε.
-        form: ``distance`` as above, or ``released``, the authors' code: cross-entropy over each
+        form: ``distance`` as above; ``all_classes``, the mean of that term over every class's d, with ε in
+            place of 1 - ε for a wrong class; or ``released``, the authors' code: cross-entropy over each
             class's best cosine times ``logit_scale``.
     """
 
@@ -36,7 +37,7 @@ class RS2Loss(nn.Module):
         if not 0 <= smoothing < 1:
             raise ValueError(f'smoothing must be in [0, 1), not {smoothing}.')
         self.smoothing, self.logit_scale = smoothing, logit_scale
-        self.form = require_choice('form', form, ('distance', 'released'))
+        self.form = require_choice('form', form, ('distance', 'all_classes', 'released'))
 
     def classify(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Mean smoothed cross-entropy of logits (N, K)."""
@@ -50,5 +51,7 @@ class RS2Loss(nn.Module):
         labels = labels.repeat(layers)
         if self.form == 'released':
             return layers * self.classify(self.logit_scale * cosines, labels)
-        distance = ((1 - cosines.gather(1, labels[:, None])) / 2).clamp(1e-4, 1 - 1e-4)
-        return -layers * ((1 - self.smoothing) * torch.log1p(-distance) + self.smoothing * distance.log()).mean()
+        distances = ((1 - cosines) / 2).clamp(1e-4, 1 - 1e-4)
+        targets = smoothed_targets(labels, cosines.shape[-1], self.smoothing)
+        terms = -(targets * torch.log1p(-distances) + (1 - targets) * distances.log())  # (V B, K)
+        return layers * (terms.gather(1, labels[:, None]) if self.form == 'distance' else terms).mean()
