@@ -32,7 +32,7 @@ setup(
     python_requires='>=3.11',
     package_dir={'': '.'},
     packages=find_packages(include=['mmda_plugin*']),
-    package_data={'mmda_plugin': ['analysis/*.html']},
+    package_data={'mmda_plugin': ['experiments/*.html']},
     install_requires=[
         'torch>=2.9',
         'torchvision',

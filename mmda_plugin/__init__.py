@@ -21,7 +21,7 @@ def config_path(name: str = '') -> str:
 
 def __getattr__(name: str) -> Any:
     if name == 'FASInferencer':
-        return import_module('.apis.inferencer', __name__).FASInferencer
+        return import_module('.runtime.inferencer', __name__).FASInferencer
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
 
 

@@ -16,8 +16,8 @@ from mmengine.registry import init_default_scope
 from mmpretrain.registry import MODELS
 from PIL import Image
 
-from mmda_plugin.apis.runs import load_config
 from mmda_plugin.cli import main
+from mmda_plugin.engine.runs import load_config
 
 ROOT = Path(__file__).parent.parent
 SMOKE = ROOT / 'configs/mmda/smoke.py'

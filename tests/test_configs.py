@@ -6,7 +6,7 @@ from mmpretrain.registry import DATASETS, MODELS
 from support import ROOT
 from torch.utils.data import default_collate
 
-from mmda_plugin.apis.runs import load_config, recipe_overrides
+from mmda_plugin.engine.runs import load_config, recipe_overrides
 
 NAMES = sorted(
     path.relative_to(ROOT / 'configs').as_posix()

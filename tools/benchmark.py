@@ -21,14 +21,14 @@ from mmengine.optim import build_optim_wrapper
 from PIL import Image
 
 from mmda_plugin import FASInferencer
-from mmda_plugin.apis.captures import CaptureSet
-from mmda_plugin.apis.export import export_onnx
-from mmda_plugin.apis.loading import load_model
-from mmda_plugin.apis.runs import QUIET, build_runner, load_config, recipe_overrides
 from mmda_plugin.datasets.synthetic import generate
-from mmda_plugin.engine.checkpoint import plain, write_checkpoint
+from mmda_plugin.deploy.export import export_onnx
 from mmda_plugin.engine.checkpoint_hook import snapshot
+from mmda_plugin.engine.runs import QUIET, build_runner, load_config, recipe_overrides
 from mmda_plugin.hardware import has_bf16
+from mmda_plugin.runtime.captures import CaptureSet
+from mmda_plugin.runtime.checkpoints.format import plain, write_checkpoint
+from mmda_plugin.runtime.checkpoints.loading import load_model
 from mmda_plugin.tables import align
 
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')

@@ -16,9 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..analysis.analyze import analyze
-    from ..apis.runs import load_config
-    from ..apis.sampling import embed_domains
+    from ..engine.runs import load_config
+    from ..experiments.analyze import analyze
+    from ..experiments.sampling import embed_domains
 
     config = load_config(args.config, data_root=args.data_root, overrides=args.cfg_options)
     out = args.out or Path(args.checkpoint).parent / 'analysis'

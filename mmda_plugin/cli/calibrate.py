@@ -18,8 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..apis.calibrate import calibrate_checkpoint
-    from ..apis.loading import load_model
+    from ..deploy.calibrate import calibrate_checkpoint
+    from ..runtime.checkpoints.loading import load_model
 
     loaded = load_model(args.checkpoint, args.device, config=args.config)
     captures = capture_set(args, args.captures, loaded.model.modalities)

@@ -15,10 +15,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..analysis.report import write_report
-    from ..apis.runs import QUIET, evaluate, load_config, recipe_overrides, train
     from ..datasets.synthetic import generate
+    from ..engine.runs import QUIET, evaluate, load_config, recipe_overrides, train
     from ..evaluation.summary import format_summary
+    from ..experiments.report import write_report
 
     work_dir = args.work_dir or Path('work_dirs', 'demo_smoke' if args.smoke else 'demo')
     data_root = work_dir / 'data'

@@ -17,8 +17,8 @@ def run(args: Namespace) -> None:
     if args.out.suffix not in (('.onnx',) if args.int8 else ('.onnx', '.pth')):
         raise MMDAError('--out must end in .onnx, or, without --int8, in .pth.')
 
-    from ..apis.export import export_onnx, export_weights
-    from ..apis.loading import load_model
+    from ..deploy.export import export_onnx, export_weights
+    from ..runtime.checkpoints.loading import load_model
 
     loaded = load_model(args.checkpoint, 'cpu', config=args.config)
     if args.out.suffix == '.pth':

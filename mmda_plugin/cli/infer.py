@@ -79,7 +79,7 @@ def run(args: Namespace) -> int:
     if args.source and args.source.lower().endswith(IMAGE_SUFFIXES):
         frames = {'rgb': [args.source]}
 
-    from ..apis.inferencer import FASInferencer
+    from ..runtime.inferencer import FASInferencer
 
     failures = 0
     with ExitStack() as stack:

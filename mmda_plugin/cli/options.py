@@ -38,7 +38,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
 
 def capture_set(args: Namespace, source: str, modalities: Sequence[str]) -> Any:
     """The captures of a folder or a list, in those of a model's modalities that the user chose."""
-    from ..apis.captures import CaptureSet
+    from ..runtime.captures import CaptureSet
 
     for name in args.modalities or ():
         require_choice('--modalities', name, modalities)
@@ -63,7 +63,7 @@ def add_run_arguments(parser: ArgumentParser) -> None:
 
 
 def run_config(args: Namespace, overrides: dict[str, Any]) -> Any:
-    from ..apis.runs import load_config
+    from ..engine.runs import load_config
 
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     overrides = overrides | {'launcher': args.launcher} | (args.cfg_options or {})

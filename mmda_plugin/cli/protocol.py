@@ -23,9 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from ..apis.protocol_plans import plan
-    from ..apis.protocol_tables import write_tables
-    from ..apis.protocols import ProtocolRunner
+    from ..experiments.protocol_plans import plan
+    from ..experiments.protocol_tables import write_tables
+    from ..experiments.protocols import ProtocolRunner
 
     work_dir = args.work_dir or Path('work_dirs', f'protocol_{args.recipe}')
     runner = ProtocolRunner(work_dir, args.data_root, args.recipe, args.papers_rule, args.cfg_options or {})

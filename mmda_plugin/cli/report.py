@@ -17,6 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..analysis.report import write_report
+    from ..experiments.report import write_report
 
     print(write_report(args.work_dir, args.out, find_data_root(args.data_root) if args.thumbnails else None))

@@ -11,6 +11,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..apis.runs import evaluate
+    from ..engine.runs import evaluate
 
     evaluate(run_config(args, {}), args.checkpoint)

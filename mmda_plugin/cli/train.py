@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..apis.runs import train
+    from ..engine.runs import train
 
     overrides: dict[str, Any] = {}
     if args.resume:

@@ -12,10 +12,10 @@ from PIL import Image
 
 from ..errors import MMDAError
 from ..parallel import in_threads
+from ..runtime.images import read_image
 from ..tables import fold
 from .benchmark import LISTS, is_published
 from .captures import UNLABELLED, Capture, Captures
-from .images import read_image
 from .layout import MODALITIES, SPLITS, is_synthetic
 from .lists import read_lists
 

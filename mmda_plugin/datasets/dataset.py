@@ -12,8 +12,8 @@ from mmpretrain.structures import DataSample
 
 from ..errors import MMDAError
 from ..parallel import in_threads
+from ..runtime.images import read_capture, read_image
 from .captures import Capture
-from .images import read_capture, read_image
 from .layout import MODALITIES, as_names, find_data_root, find_lists, is_synthetic
 from .lists import read_lists
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from ..errors import MMDAError
 from ..files import PathLike
+from ..names import LIVE, describe, sibling
 from ..tables import Table, column_name, fold, open_table, unprotect
 from .captures import UNLABELLED, Capture, Captures
 from .layout import IMAGE_SUFFIXES, MODALITIES, RGB_FOLDERS, frames_in
-from .names import LIVE, describe, sibling
 
 MAX_ROWS = 5_000_000
 MISSING = '-'

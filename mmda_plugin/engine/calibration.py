@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..decision.subsets import subset_ids, subset_masks
 from ..evaluation.rates import eer_threshold
 from ..models import MMDAClassifier
-from ..subsets import subset_ids, subset_masks
 
 CHUNK = 256
 

@@ -13,8 +13,16 @@ from mmpretrain.registry import HOOKS
 from .. import __version__
 from ..errors import MMDAError, require_choice
 from ..files import write_text
+from ..runtime.checkpoints.format import (
+    FORMAT_VERSION,
+    model_only,
+    plain,
+    read_checkpoint,
+    require_match,
+    signature,
+    write_checkpoint,
+)
 from .access import bare_model, has_stage, is_built
-from .checkpoint import FORMAT_VERSION, model_only, plain, read_checkpoint, require_match, signature, write_checkpoint
 from .selection import RULES
 
 

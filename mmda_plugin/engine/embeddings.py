@@ -17,10 +17,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ..datasets.dataset import MultimodalFASDataset
-from ..datasets.images import read_capture
 from ..errors import MMDAError
 from ..models import MMDAClassifier
 from ..parallel import in_threads
+from ..runtime.images import read_capture
 from .access import bare_model, fas_datasets
 
 Keys = list[bytes | None]  # of a capture's modalities; None for a missing one

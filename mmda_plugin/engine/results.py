@@ -15,8 +15,8 @@ from ..evaluation.metric import FASMetric
 from ..evaluation.summary import format_summary
 from ..files import write_text
 from ..models import MMDAClassifier
+from ..runtime.checkpoints.format import plain, write_checkpoint
 from .access import bare_model, fas_datasets, has_stage
-from .checkpoint import plain, write_checkpoint
 from .checkpoint_hook import snapshot
 from .data_check import DataCheckHook
 from .embeddings import StoredEmbeddingsHook

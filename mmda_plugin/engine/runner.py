@@ -16,8 +16,8 @@ from torch import nn
 
 from ..errors import MMDAError
 from ..parallel import core_count
+from ..runtime.checkpoints.format import plain, read_checkpoint, require_match
 from .access import bare_model
-from .checkpoint import plain, read_checkpoint, require_match
 from .checkpoint_hook import epoch_files
 
 _runs = count()

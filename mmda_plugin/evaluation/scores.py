@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ..datasets.lists import parse_label
-from ..datasets.names import describe
 from ..errors import MMDAError
 from ..files import PathLike
+from ..names import describe
 from ..tables import Table, fold, unprotect, write_csv
 
 COLUMNS = ('claimed_id', 'test_label', 'is_bonafide', 'attack_type', 'score', 'domain')

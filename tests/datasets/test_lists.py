@@ -5,8 +5,8 @@ from support import write_image
 
 from mmda_plugin.datasets import lists
 from mmda_plugin.datasets.lists import read_lists
-from mmda_plugin.datasets.names import describe
 from mmda_plugin.errors import MMDAError
+from mmda_plugin.names import describe
 
 A, B = 'a/color/1.jpg a/depth/1.jpg a/ir/1.jpg', 'b/color/1.jpg b/depth/1.jpg b/ir/1.jpg'
 CLEAN = f'{A} 1\n{B} 0\n'

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from support import mmda, write_image
 
-from mmda_plugin.datasets.images import read_capture
 from mmda_plugin.datasets.lists import read_lists
+from mmda_plugin.runtime.images import read_capture
 
 ROOT = Path('data')
 SPLITS = ('train', 'val', 'test')

@@ -8,8 +8,8 @@ from mmengine.runner import Runner
 from support import ROOT, SMOKE, assert_same_weights, captures_of, mmda, rows_of, run, weights_of, write_image
 
 from mmda_plugin import FASInferencer
-from mmda_plugin.apis.runs import load_config
 from mmda_plugin.engine.embeddings import EmbeddingStore
+from mmda_plugin.engine.runs import load_config
 from mmda_plugin.engine.selection import lowest_eer
 from mmda_plugin.evaluation.rates import eer_threshold
 

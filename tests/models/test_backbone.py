@@ -8,8 +8,8 @@ import torch
 from support import captures_of, randomize
 from torch.nn.functional import cosine_similarity
 
-from mmda_plugin.datasets.images import read_capture
 from mmda_plugin.models import FASDataPreprocessor, OpenCLIPBackbone, UDSAHead
+from mmda_plugin.runtime.images import read_capture
 
 IMAGES = torch.randn(5, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 

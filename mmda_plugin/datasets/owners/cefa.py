@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...errors import MMDAError
-from ..names import describe_video
+from ...names import describe_video
 from .common import check_folders, folders_under, link, scan_videos, settle_lists
 
 # Where each part goes, by its folder's name, and the folders that it must hold.

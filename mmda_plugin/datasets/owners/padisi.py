@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import MMDAError
+from ...names import LIVE
 from ...tables import open_table, write_csv
 from ..lists import PADISI_TRIALS
-from ..names import LIVE
 from .common import SPLIT_NAMES, Frame, check_folders, convert_all, save_image, settle_lists
 
 _SHAPE = (1, 22, 320, 256)

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from ...errors import MMDAError
+from ...names import LIVE
 from ..captures import UNLABELLED
 from ..lists import read_lists
-from ..names import LIVE
 from .common import Frame, check_folders, folders_under, link, scan_videos, settle_lists
 
 # A folder that marks each layout, and the layout's place in the data root.

@@ -12,9 +12,9 @@ from mmpretrain.structures import DataSample
 from torch import Tensor
 
 from ...datasets.layout import MODALITIES, as_names
+from ...decision.subsets import subset_ids
 from ...errors import MMDAError, require_choice
 from ...hardware import has_bf16
-from ...subsets import subset_ids
 from ..backbones.open_clip import OpenCLIPBackbone
 from ..clip import normalization
 from ..heads.base import PromptHead, labels_of

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from .layout import RGB_FOLDERS
+from .datasets.layout import RGB_FOLDERS
 
 LIVE = 'live'
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine.checkpoint import model_only, write_checkpoint
+from ..decision.subsets import subset_masks, subset_names
 from ..errors import MMDAError
 from ..files import PathLike, atomic_path, require_new
-from ..subsets import subset_masks, subset_names
-from .captures import CaptureSet, Pixels
-from .loading import Loaded
-from .scorers import ONNX_FORMAT, OnnxScorer, Scorer, TorchScorer, import_onnxruntime, read_batches
+from ..runtime.captures import CaptureSet, Pixels
+from ..runtime.checkpoints.format import model_only, write_checkpoint
+from ..runtime.checkpoints.loading import Loaded
+from ..runtime.scorers import ONNX_FORMAT, OnnxScorer, Scorer, TorchScorer, import_onnxruntime, read_batches
 
 TOLERANCE = 1e-4
 FEWEST_FOR_INT8 = 20

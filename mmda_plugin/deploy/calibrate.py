@@ -8,16 +8,16 @@ import numpy as np
 import torch
 
 from ..datasets.captures import UNLABELLED
+from ..decision.subsets import subset_names
 from ..engine.calibration import Embedded, by_subset, score_all, store_threshold
-from ..engine.checkpoint import model_only, plain, write_checkpoint
 from ..errors import MMDAError
 from ..evaluation.rates import allowed_errors, eer_threshold
 from ..files import PathLike, require_new
 from ..models import MMDAClassifier
-from ..subsets import subset_names
-from .captures import CaptureSet
-from .loading import Loaded
-from .scorers import TorchScorer
+from ..runtime.captures import CaptureSet
+from ..runtime.checkpoints.format import model_only, plain, write_checkpoint
+from ..runtime.checkpoints.loading import Loaded
+from ..runtime.scorers import TorchScorer
 
 DEFAULT_BPCER = 5.0
 FEWEST_FOR_MAP = 10

@@ -9,12 +9,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ..datasets.images import read_image
 from ..datasets.lists import padisi_image
 from ..errors import MMDAError
 from ..evaluation.scores import Scores, read_results
 from ..evaluation.summary import notes, summarize, summary_tables
 from ..files import write_text
+from ..runtime.images import read_image
 from . import plots
 
 _WORST = 6  # of each class

@@ -11,9 +11,9 @@ from mmengine.runner import Runner
 
 from .. import config_path
 from ..datasets.layout import find_data_root, find_lists
-from ..engine.runner import dataset_configs
 from ..errors import MMDAError
 from ..files import PathLike
+from .runner import dataset_configs
 
 QUIET = {'log_level': 'WARNING', 'default_hooks.progress': dict(type='ProgressHook')}
 

@@ -4,7 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from mmda_plugin.analysis.statistics import hsic, pair_distances, variance_ratio
+from mmda_plugin.experiments.statistics import hsic, pair_distances, variance_ratio
 
 DOMAINS = np.repeat([0, 1], 200)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from support import ROOT, mmda, rows_of
 
-from mmda_plugin.apis import protocols
-from mmda_plugin.apis.protocol_plans import plan
-from mmda_plugin.apis.protocol_tables import latex
+from mmda_plugin.experiments import protocols
+from mmda_plugin.experiments.protocol_plans import plan
+from mmda_plugin.experiments.protocol_tables import latex
 
 
 @pytest.fixture

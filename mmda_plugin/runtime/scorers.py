@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from ..decision.subsets import subset_names
 from ..engine.calibration import Embedded
 from ..errors import MMDAError
 from ..files import PathLike
 from ..parallel import core_count
-from ..subsets import subset_names
 from .captures import CaptureSet, Pixels, read_pixels, stack
-from .loading import Loaded
+from .checkpoints.loading import Loaded
 
 ONNX_FORMAT = 1
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..errors import MMDAError
-from ..files import PathLike, atomic_path
+from ...errors import MMDAError
+from ...files import PathLike, atomic_path
 
 FORMAT_VERSION = 1
 

@@ -14,10 +14,10 @@ from ..datasets.benchmark import are_published
 from ..datasets.layout import SYNTHETIC_MARKER, find_data_root
 from ..engine.checkpoint_hook import epoch_files
 from ..engine.results import CHOSEN_ON_TEST
+from ..engine.runs import QUIET, evaluate, lists_of, load_config, recipe_overrides, train
 from ..errors import MMDAError
 from ..files import write_text
 from .protocol_plans import Job, Row
-from .runs import QUIET, evaluate, lists_of, load_config, recipe_overrides, train
 
 _STAGES = ('train', 'val', 'test')
 

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..datasets.captures import Capture, Captures
-from ..datasets.images import read_capture
 from ..errors import MMDAError
 from ..files import PathLike, atomic_path
+from .images import read_capture
 
 _CAPTION = 20
 _TILE = 80

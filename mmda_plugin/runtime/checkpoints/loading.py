@@ -7,11 +7,11 @@ import torch
 from mmengine.config import Config
 from mmpretrain.registry import MODELS
 
-from ..engine.checkpoint import read_checkpoint, require_match
-from ..errors import MMDAError
-from ..files import PathLike
-from ..models import MMDAClassifier
-from .runs import find_config
+from ...engine.runs import find_config
+from ...errors import MMDAError
+from ...files import PathLike
+from ...models import MMDAClassifier
+from .format import read_checkpoint, require_match
 
 _PARTS = {
     'MMDAClassifier',

@@ -13,7 +13,7 @@ from ..engine.runner import dataset_configs, share_settings
 from ..errors import MMDAError
 from ..files import PathLike
 from ..models import MMDAClassifier
-from .loading import load_model
+from ..runtime.checkpoints.loading import load_model
 
 MOST_SAMPLES = 5000  # the diagnostics compare all pairs
 

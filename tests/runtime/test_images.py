@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 from support import write_image
 
-from mmda_plugin.datasets.images import read_capture, read_image
 from mmda_plugin.errors import MMDAError
+from mmda_plugin.runtime.images import read_capture, read_image
 
 READINGS = np.random.default_rng(0).normal(600, 20, (9, 7)).astype(np.uint16)
 READINGS[0, :3], READINGS[4, 4] = 0, 4000

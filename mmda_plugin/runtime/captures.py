@@ -8,12 +8,12 @@ import numpy as np
 
 from ..datasets.captures import UNLABELLED, Capture, Captures
 from ..datasets.folders import find_captures
-from ..datasets.images import read_capture
 from ..datasets.layout import find_data_root
 from ..datasets.lists import read_lists, root_of
-from ..datasets.names import describe
 from ..errors import MMDAError
 from ..files import PathLike
+from ..names import describe
+from .images import read_capture
 
 
 class Pixels(NamedTuple):

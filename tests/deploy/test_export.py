@@ -10,8 +10,8 @@ from PIL import Image
 from support import ROOT, SMOKE, assert_same_weights, captures_of, mmda
 
 from mmda_plugin import FASInferencer
-from mmda_plugin.apis import export
-from mmda_plugin.subsets import subset_masks
+from mmda_plugin.decision.subsets import subset_masks
+from mmda_plugin.deploy import export
 
 
 def every_subset(captures):

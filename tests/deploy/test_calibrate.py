@@ -6,7 +6,7 @@ import torch
 from support import captures_of, mmda, weights_of
 
 from mmda_plugin import FASInferencer
-from mmda_plugin.apis.calibrate import Goal
+from mmda_plugin.deploy.calibrate import Goal
 
 LIVE = np.array([True, True, False, False, False] * 5)
 

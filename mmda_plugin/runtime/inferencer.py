@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..analysis.pictures import save_grid, strip
+from ..decision.subsets import subset_ids
 from ..errors import MMDAError, require_choice
 from ..files import PathLike
-from ..subsets import subset_ids
 from .captures import Pixels, read_pixels, stack
-from .loading import load_model
+from .checkpoints.loading import load_model
+from .pictures import save_grid, strip
 from .scorers import OnnxScorer, Scorer, TorchScorer
 
 Result = dict[str, Any]

@@ -1,1 +1,0 @@
-"""What programs and commands call: runs, protocols, inference, calibration and export."""

@@ -1,0 +1,1 @@
+"""What calibration learned, and turning a score into a verdict. Numbers and NumPy only."""

@@ -1,0 +1,1 @@
+"""Calibrating and exporting a checkpoint."""

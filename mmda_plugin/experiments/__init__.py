@@ -1,0 +1,1 @@
+"""Protocols, diagnostics and reports."""
