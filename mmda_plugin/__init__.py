@@ -6,6 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from .registration import register
+
 __version__ = '0.1.0'
 
 # Huge pages for PyTorch's large CPU tensors on Linux: fewer page faults, and less fragmentation.
@@ -25,7 +27,4 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
 
 
-# Importing the package registers its parts. Our own command imports the engine only when it needs
-# a model, so that `mmda metrics` or `mmda --help` does not wait for PyTorch.
-if Path(sys.argv[0] if sys.argv else '').name not in ('mmda', 'mmda.exe'):
-    import_module('.engine', __name__)
+register()

@@ -4,8 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from .datasets.layout import RGB_FOLDERS
-
+RGB_FOLDERS = ('color', 'profile', 'rgb')
 LIVE = 'live'
 
 

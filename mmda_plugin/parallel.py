@@ -1,11 +1,9 @@
 """Mapping over files in threads, with a progress bar. Decoders and hashes release the GIL."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-from tqdm import tqdm
+from typing import Any, TypeVar
 
 T = TypeVar('T')
 R = TypeVar('R')
@@ -15,12 +13,20 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
 
 
+def with_progress(items: Iterable[T], **options: Any) -> Iterable[T]:
+    """The same items, under a progress bar where tqdm is installed. A terminal that scores exports may lack it."""
+    try:
+        from tqdm import tqdm
+    except ImportError:
+        return items
+    return tqdm(items, **options)
+
+
 def in_threads(function: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
     """Results in order. Only a window of items is in flight, so memory is flat and stopping is quick."""
     threads = min(core_count(), 16)
     window = 32 * threads
-    with ThreadPoolExecutor(threads) as pool, tqdm(total=len(items), desc=description, delay=2) as progress:
-        for start in range(0, len(items), window):
-            for result in pool.map(function, items[start : start + window]):
-                progress.update()
-                yield result
+    with ThreadPoolExecutor(threads) as pool:
+        windows = (items[start : start + window] for start in range(0, len(items), window))
+        results = (result for part in windows for result in pool.map(function, part))
+        yield from with_progress(results, total=len(items), desc=description, delay=2)

@@ -17,7 +17,7 @@ from mmpretrain.registry import MODELS
 from PIL import Image
 
 from mmda_plugin.cli import main
-from mmda_plugin.engine.runs import load_config
+from mmda_plugin.configs import load_config
 
 ROOT = Path(__file__).parent.parent
 SMOKE = ROOT / 'configs/mmda/smoke.py'
@@ -35,6 +35,11 @@ def mmda(*arguments, status=0):
         code = main([str(argument) for argument in arguments])
     assert code == status, errors.getvalue()
     return out.getvalue() + (errors.getvalue() if status else '')
+
+
+def train_smoke(root, work_dir, *options, flags=(), status=0):
+    options = ['--cfg-options', *options] if options else []
+    return mmda('train', SMOKE, '--data-root', root, '--work-dir', work_dir, *flags, *options, status=status)
 
 
 def run(*command, status=0, **env):
@@ -90,8 +95,13 @@ def weights_of(path):
     return torch.load(path, weights_only=True)['state_dict']
 
 
+def calibration_of(path):
+    return torch.load(path, weights_only=True)['calibration']
+
+
 def assert_same_weights(first, second):
-    torch.testing.assert_close(weights_of(first), weights_of(second), rtol=0, atol=0, equal_nan=True)
+    torch.testing.assert_close(weights_of(first), weights_of(second), rtol=0, atol=0)
+    assert calibration_of(first) == calibration_of(second)
 
 
 def train_in_own_group(arguments):

@@ -6,12 +6,12 @@ from mmpretrain.registry import DATASETS, MODELS
 from support import ROOT
 from torch.utils.data import default_collate
 
-from mmda_plugin.engine.runs import load_config, recipe_overrides
+from mmda_plugin.configs import load_config, recipe_overrides
 
 NAMES = sorted(
     path.relative_to(ROOT / 'configs').as_posix()
     for path in (ROOT / 'configs').rglob('*.py')
-    if path.parent.name not in ('_base_', 'mixing')
+    if path.parent.name not in ('_base_', 'mixing', 'recipes')
 )
 
 
@@ -22,12 +22,23 @@ def test_the_recipe_is_the_papers():
     assert (config.train_dataloader.batch_size, config.train_cfg.max_epochs) == (576, 100)
 
 
+def test_a_recipe_is_the_same_in_a_file_and_as_overrides():
+    for recipe, name in (('frozen', 'mmda/frozen'), ('plus', 'mmda_plus'), ('plus_frozen', 'mmda_plus/frozen')):
+        composed = load_config('mmda/p1_psw_c.py', 'work', overrides=recipe_overrides(recipe))
+        assert load_config(f'{name}/p1_psw_c.py', 'work').to_dict() == composed.to_dict()
+
+
+def test_each_splits_domains_are_written_once():
+    files = [path.name for path in (ROOT / 'configs').rglob('*.py') if 'domains=' in path.read_text()]
+    assert len(files) == len(set(files)) == 6
+
+
 @pytest.mark.parametrize('name', NAMES)
 def test_a_config_builds_and_takes_a_step(name, data_root):
     init_default_scope('mmpretrain')
     overrides = recipe_overrides('smoke')
     if 'plus' in name:
-        overrides['model.backbone.vision_cfg']['layers'] = 9
+        overrides['model.backbone.vision_cfg.layers'] = 9
     if 'flip' in name:
         overrides['model.head.text_cfg'] = dict(width=16, heads=2, layers=1)
     config = load_config(name, overrides=overrides)

@@ -9,7 +9,7 @@ from pathlib import Path
 import mmpretrain
 import pytest
 import yaml
-from support import ROOT, SMOKE, assert_same_weights, mmda, run, weights_of, write_image
+from support import ROOT, SMOKE, assert_same_weights, calibration_of, mmda, run, write_image
 
 STOCK_TOOLS = Path(mmpretrain.__file__).parent / '.mim/tools'
 # Random weights stand in for downloads; the backbone tests cover loading real ones.
@@ -23,6 +23,8 @@ MIXES = {
     'mmpretrain_backbone': [NO_TEXT],
     'other_clip': ['model.backbone.pretrained=None', 'model.backbone.vision_cfg.layers=1'],
     'rgb_depth': ['model.backbone.pretrained=None', 'model.backbone.vision_cfg.layers=1'],
+    'lora': ['model.backbone.pretrained=None', 'model.backbone.vision_cfg.layers=2', 'model.backbone.frozen_stages=1'],
+    'stock_parts': ['model.backbone.pretrained=None', 'model.backbone.vision_cfg.layers=1'],
     'thermal': ['model.backbone.pretrained=None', 'model.backbone.vision_cfg.layers=1'],
 }
 
@@ -60,7 +62,7 @@ def test_a_mix_trains_and_tests_under_the_stock_tools(name, monkeypatch):
     assert 0 <= metrics.get('hter', metrics.get('accuracy/top1')) <= 100
     assert Path('work/scores.csv').exists() == ('hter' in metrics)
     if name in ('rgb_depth', 'thermal'):
-        assert len(weights_of('work/best.pth')['thresholds']) == (3 if name == 'rgb_depth' else 15)
+        assert len(calibration_of('work/best.pth')['thresholds']) == (3 if name == 'rgb_depth' else 15)
 
 
 @pytest.mark.parametrize('package', ['mmpretrain', 'mmda_plugin'])
@@ -87,4 +89,4 @@ def test_a_config_outside_the_checkout_inherits_ours(data_root):
         "_base_ = __import__('mmda_plugin').config_path('mmda/smoke.py')\nmodel = dict(modalities=['ir'])\n"
     )
     mmda('train', 'mine.py')
-    assert len(weights_of('work_dirs/mine/best.pth')['thresholds']) == 1
+    assert len(calibration_of('work_dirs/mine/best.pth')['thresholds']) == 1

@@ -33,8 +33,8 @@ FROZEN = [
 def test_texture_is_the_deviation_of_a_blocks_patch_tokens():
     tower = dict(image_size=32, patch_size=8, width=64, head_width=16, layers=3)
     backbone, images, seen = OpenCLIPBackbone('ViT-B-16', None, 32, tower, [2]), torch.randn(2, 3, 32, 32), []
-    backbone.visual.transformer.resblocks[1].register_forward_hook(lambda module, inputs, output: seen.append(output))
-    expected = torch.cat([backbone.visual(images), seen[0][:, 1:].std(dim=1, correction=0)], dim=1)
+    with backbone.visual.transformer.resblocks[1].register_forward_hook(lambda _, __, output: seen.append(output)):
+        expected = torch.cat([backbone.visual(images), seen[0][:, 1:].std(dim=1, correction=0)], dim=1)
     torch.testing.assert_close(backbone(images)[0], expected, atol=1e-4, rtol=0)
 
 

@@ -5,6 +5,7 @@ Weights are random, which times the same and needs no download. Run it while not
 
 import argparse
 import multiprocessing
+import os
 import resource
 import statistics
 import tempfile
@@ -14,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import open_clip
 import torch
 from mmengine.hooks import Hook
@@ -21,15 +23,16 @@ from mmengine.optim import build_optim_wrapper
 from PIL import Image
 
 from mmda_plugin import FASInferencer
+from mmda_plugin.configs import load_config, recipe_overrides
+from mmda_plugin.datasets.capture_set import CaptureSet
 from mmda_plugin.datasets.synthetic import generate
+from mmda_plugin.decision.calibration import Calibration
 from mmda_plugin.deploy.export import export_onnx
-from mmda_plugin.engine.checkpoint_hook import snapshot
-from mmda_plugin.engine.runs import QUIET, build_runner, load_config, recipe_overrides
-from mmda_plugin.hardware import has_bf16
-from mmda_plugin.runtime.captures import CaptureSet
+from mmda_plugin.engine.runs import QUIET, build_runner
+from mmda_plugin.engine.snapshots import snapshot
+from mmda_plugin.hardware import DTYPES, PRECISIONS, describe_device, native_precisions, require_usable_gpu
 from mmda_plugin.runtime.checkpoints.format import plain, write_checkpoint
 from mmda_plugin.runtime.checkpoints.loading import load_model
-from mmda_plugin.tables import align
 
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 CONFIGS = {'full': 'mmda/p1_cpw_s.py', 'fast': 'mmda/fast.py'}
@@ -85,8 +88,8 @@ def time_model(args: argparse.Namespace, work: str, size: int, preset: str) -> f
     if work == 'train':
         optimizer = build_optim_wrapper(model, runner.cfg.optim_wrapper)
         return timed(lambda: model.train_step(batch, optimizer), args)
-    model.eval()
-    return timed(torch.no_grad()(lambda: model.test_step(batch)), args)
+    with torch.no_grad(), model.scoring():  # as the test loop does
+        return timed(lambda: model.test_step(batch), args)
 
 
 def time_capture(args: argparse.Namespace, preset: str, modalities: int = 3, export: str = '') -> float:
@@ -97,9 +100,9 @@ def time_capture(args: argparse.Namespace, preset: str, modalities: int = 3, exp
     )
     if not path.exists():
         runner = runner_for(args, preset)
-        runner.model.eval().blank_embeddings()
-        runner.model.thresholds.fill_(0.5)
-        write_checkpoint(plain(snapshot(runner, 0)), path)
+        with torch.no_grad(), runner.model.scoring():
+            calibration = Calibration(runner.model.modalities, np.full(7, 0.5), runner.model.statistics())
+        write_checkpoint(plain(snapshot(runner) | {'calibration': calibration.to_plain()}), path)
     if export:
         export_onnx(
             load_model(path), path := path.with_suffix(f'.{export}.onnx'), captures if export == 'int8' else None
@@ -112,6 +115,8 @@ def time_capture(args: argparse.Namespace, preset: str, modalities: int = 3, exp
 def time_loader(args: argparse.Namespace) -> float:
     """Seconds a sample, on one core, over all four datasets' sizes."""
     torch.set_num_threads(1)
+    if hasattr(os, 'sched_setaffinity'):  # or a batch is read by several threads
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     options = {'val_dataloader.dataset.domains': list(JPEG_SIZES), 'val_dataloader.num_workers': 0}
     loader = runner_for(args, **options).val_dataloader
     return timed(lambda: list(loader), args) / len(loader.dataset)
@@ -172,14 +177,27 @@ def make_data(root: Path) -> None:
             Image.open(path).convert('RGB').resize(size).save(path, quality=95)
 
 
-def main(args: argparse.Namespace) -> None:
-    make_data(args.scratch / 'data')
-    bf16 = args.precision == 'bf16' or (args.precision == 'auto' and has_bf16(DEVICE))
-    peak = peak_gflops(args, torch.bfloat16 if bf16 else torch.float32)
-    name = torch.cuda.get_device_name() if DEVICE.type == 'cuda' else f'{torch.get_num_threads()} CPU threads'
-    print(f'{name}, torch {torch.__version__}, {"bf16" if bf16 else "fp32"}, peak {peak:.0f} GFLOP/s', flush=True)
+def batch_sizes() -> tuple[int, int]:
+    """For testing and for training. The plain path takes 0.5 GB a sample to train, and 3 GB besides."""
+    if DEVICE.type != 'cuda':
+        return 16, 8
+    fitting = int((0.85 * torch.cuda.mem_get_info()[0] / 1e9 - 3) / 0.5)
+    return min(64, max(8, 4 * fitting)), min(48, max(1, fitting))
 
-    test, train = (64, 48) if DEVICE.type == 'cuda' else (16, 8)
+
+def print_row(cells: list[str]) -> None:
+    """At once, so that a run which is cut short still has its figures."""
+    print(f'| {cells[0]:28} | ' + ' | '.join(f'{cell:>13}' for cell in cells[1:]) + ' |', flush=True)
+
+
+def main(args: argparse.Namespace) -> None:
+    require_usable_gpu()
+    make_data(args.scratch / 'data')
+    precision = native_precisions(DEVICE)[0] if args.precision == 'auto' else args.precision
+    peak = alone(peak_gflops, args, DTYPES[precision])[0]
+    print(f'On {describe_device(DEVICE)}: torch {torch.__version__}, {precision}, peak {peak:.0f} GFLOP/s\n')
+
+    test, train = batch_sizes()
     captures = {'': ['full'], ', RGB alone': ['full', 1], ', fast preset': ['fast']}
     if args.onnx:
         captures |= {f', ONNX {kind}': ['full', 3, kind] for kind in ('fp32', 'int8')}
@@ -191,7 +209,8 @@ def main(args: argparse.Namespace) -> None:
             {f'training, batch {train}, {preset}': (time_model, 'train', train, preset) for preset in CONFIGS},
         ),
     }
-    table = [['work', 'plain s', 'ours s', 'ratio', 'share of peak', 'plain GB', 'ours GB']]
+    print_row(['work', 'plain s', 'ours s', 'ratio', 'share of peak', 'plain GB', 'ours GB'])
+    print_row(['---', *['---:'] * 6])
     for work in args.only or works:
         size, cases = works[work]
         yardstick, yardstick_memory = alone(time_plain, args, work, size)
@@ -204,11 +223,9 @@ def main(args: argparse.Namespace) -> None:
                 f'{yardstick / seconds:.1f}x',
                 '-' if number else f'{share:.0%}',
             ]
-            table.append(
-                [label, *times, *[f'{gb:.1f}' if work == 'train' else '-' for gb in (yardstick_memory, memory)]]
-            )
-            print(label, 'done', flush=True)
-    print(f'\n{align(table)}\n\nLoader: {1 / alone(time_loader, args)[0]:.0f} samples a second on one core.')
+            memories = [f'{gb:.1f}' if work == 'train' else '-' for gb in (yardstick_memory, memory)]
+            print_row([label, *times, *memories])
+    print(f'\nLoader: {1 / alone(time_loader, args)[0]:.0f} samples a second on one core.', flush=True)
     if args.epochs:
         training, whole = time_epochs(args)
         rate = CPW_ROWS['train'] / training
@@ -220,7 +237,7 @@ def main(args: argparse.Namespace) -> None:
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--only', nargs='+', choices=('capture', 'test', 'train'))
-    parser.add_argument('--precision', choices=('auto', 'bf16', 'fp32'), default='auto')
+    parser.add_argument('--precision', choices=PRECISIONS, default='auto')
     parser.add_argument('--compile', action='store_true', help="use torch.compile on the tower's blocks")
     parser.add_argument('--onnx', action='store_true', help='also time the exports')
     parser.add_argument('--epochs', type=int, default=3 * (DEVICE.type == 'cuda'), help='whole epochs to time')

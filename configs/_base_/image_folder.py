@@ -24,11 +24,12 @@ val_dataloader = dict(
     dataset=dict(type='CustomDataset', data_root=image_root + '/val', pipeline=pipeline),
 )
 test_dataloader = val_dataloader
-val_evaluator = dict(type='Accuracy')
+val_evaluator = dict(type='Accuracy', collect_device='gpu')  # through the process group, not a shared folder
 test_evaluator = val_evaluator
 
 default_hooks = dict(checkpoint=dict(rule='highest_accuracy'))
 optim_wrapper = dict(optimizer=dict(type='AdamW', lr=1e-4))
+auto_scale_lr = dict(base_batch_size=32)
 train_cfg = dict(by_epoch=True, max_epochs=10)
 val_cfg = dict()
 test_cfg = dict()

@@ -34,6 +34,7 @@ optim_wrapper = dict(
     type='GlobalBatchOptimWrapper',
     optimizer=dict(type='AdamW', lr=5e-6, weight_decay=1e-3, fused=True),
 )
-train_cfg = dict(by_epoch=True, max_epochs=100, val_interval=1)
+auto_scale_lr = dict(base_batch_size=576)
+train_cfg = dict(type='GlobalBatchEpochLoop', max_epochs=100, val_interval=1)
 val_cfg = dict(type='CalibratingValLoop')
-test_cfg = dict()
+test_cfg = dict(type='CalibratedTestLoop')

@@ -1,5 +1,2 @@
-_base_ = '../_base_/smoke.py'
-
-train_dataloader = dict(dataset=dict(domains=['C', 'P', 'W']))
-val_dataloader = dict(dataset=dict(domains=['C', 'P', 'W']))
-test_dataloader = dict(dataset=dict(domains=['S']))
+_base_ = ['p1_cpw_s.py', '../recipes/smoke.py']
+_base_.merge(_base_.pop('recipe'))

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..engine.runs import load_config
+    from ..configs import load_config
     from ..experiments.analyze import analyze
     from ..experiments.sampling import embed_domains
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .options import add_model_arguments, capture_set
+from .options import add_model_arguments, add_precision, capture_set
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -10,6 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('captures', help='from your camera: a folder, or a list with or without labels')
     parser.add_argument('--out', required=True, help='the new checkpoint')
     parser.add_argument('--live', action='store_true', help='every capture is a live face')
+    add_precision(parser)
     rate = parser.add_mutually_exclusive_group()
     rate.add_argument(
         '--bpcer', type=float, metavar='PERCENT', help='live faces to reject (default with no attacks: 5)'
@@ -21,7 +22,7 @@ def run(args: Namespace) -> None:
     from ..deploy.calibrate import calibrate_checkpoint
     from ..runtime.checkpoints.loading import load_model
 
-    loaded = load_model(args.checkpoint, args.device, config=args.config)
+    loaded = load_model(args.checkpoint, args.device, args.precision, args.config)
     captures = capture_set(args, args.captures, loaded.model.modalities)
     print(calibrate_checkpoint(loaded, captures, args.out, args.live, args.bpcer, args.apcer))
     print(f'Wrote {args.out}')

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from ..datasets.audit import COUNT_COLUMNS, audit_lists
-    from ..runtime.pictures import write_contact_sheet
+    from ..datasets.contact_sheet import write_contact_sheet
 
     root = find_data_root(args.data_root)
     lists = [path if path.exists() else root / path for path in args.lists]

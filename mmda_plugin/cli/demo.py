@@ -15,8 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from ..configs import load_config, recipe_overrides
     from ..datasets.synthetic import generate
-    from ..engine.runs import QUIET, evaluate, load_config, recipe_overrides, train
+    from ..engine.runs import QUIET, evaluate, train
     from ..evaluation.summary import format_summary
     from ..experiments.report import write_report
 

@@ -12,8 +12,9 @@ from typing import Any
 from ..datasets.layout import IMAGE_SUFFIXES, MODALITIES
 from ..errors import MMDAError
 from ..files import atomic_path, require_new
+from ..parallel import with_progress
 from ..tables import csv_line
-from .options import add_model_arguments, capture_set, positive
+from .options import add_model_arguments, add_precision, capture_set, positive
 
 _COLUMNS = ('name', 'score', 'is_live', 'threshold', 'modalities', 'frames', 'error')
 Results = Iterable[dict[str, Any]]
@@ -31,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     form.add_argument('--csv', nargs='?', const='-', metavar='FILE', help='print CSV, or write it to a new file')
     parser.add_argument('--show-dir', help='save a picture of each capture and its verdict there')
     parser.add_argument('--batch-size', type=positive, default=16)
-    parser.add_argument('--precision', choices=('auto', 'bf16', 'fp32'))
+    add_precision(parser)
 
 
 def _score_frames(args: Namespace, inferencer: Any, frames: dict[str, list[str]]) -> Results:
@@ -41,13 +42,11 @@ def _score_frames(args: Namespace, inferencer: Any, frames: dict[str, list[str]]
 
 
 def _score_set(args: Namespace, inferencer: Any) -> Iterator[dict[str, Any]]:
-    from tqdm import tqdm
-
     captures = capture_set(args, args.source, inferencer.modalities)
     boxed = (capture | {'box': args.box} for capture in captures)
     results = inferencer.stream(boxed, args.batch_size, args.show_dir, on_error='report')
     lines_show_progress = sys.stdout.isatty() and not args.pool and args.csv in (None, '-')
-    results = tqdm(results, total=len(captures), unit='capture', delay=1, disable=lines_show_progress)
+    results = with_progress(results, total=len(captures), unit='capture', delay=1, disable=lines_show_progress)
     attempts = defaultdict(list)
     for result, row in zip(results, captures.rows, strict=True):
         if args.pool:

@@ -36,9 +36,17 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add_modalities(parser, default=None)
 
 
+def add_precision(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--precision',
+        choices=('auto', 'bf16', 'fp16', 'fp32'),
+        help="default: that of the checkpoint's thresholds, if the hardware has it",
+    )
+
+
 def capture_set(args: Namespace, source: str, modalities: Sequence[str]) -> Any:
     """The captures of a folder or a list, in those of a model's modalities that the user chose."""
-    from ..runtime.captures import CaptureSet
+    from ..datasets.capture_set import CaptureSet
 
     for name in args.modalities or ():
         require_choice('--modalities', name, modalities)
@@ -58,12 +66,13 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--work-dir', help='default: work_dirs/<config name>')
     add_data_root(parser)
     add_cfg_options(parser)
+    parser.add_argument('--amp', action='store_true', help='use 16 bits where the hardware has them, the default')
     parser.add_argument('--launcher', choices=('none', 'pytorch', 'slurm', 'mpi'), default='none')
     parser.add_argument('--local_rank', '--local-rank', type=int, default=0, help='set by the launcher')
 
 
 def run_config(args: Namespace, overrides: dict[str, Any]) -> Any:
-    from ..engine.runs import load_config
+    from ..configs import load_config
 
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     overrides = overrides | {'launcher': args.launcher} | (args.cfg_options or {})

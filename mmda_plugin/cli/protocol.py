@@ -12,9 +12,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--seeds', type=int, nargs='+', default=[0])
     parser.add_argument(
         '--recipe',
-        choices=('paper', 'frozen', 'plus', 'plus_frozen', 'smoke'),
+        choices=('paper', 'small', 'frozen', 'plus', 'plus_frozen', 'smoke'),
         default='paper',
-        help='the frozen ones suit a machine with no GPU',
+        help='small and the frozen ones suit a machine with no GPU',
     )
     parser.add_argument('--papers-rule', action='store_true', help='also choose the epoch on the test set, labelled so')
     parser.add_argument('--work-dir', type=Path, help='default: work_dirs/protocol_<recipe>')

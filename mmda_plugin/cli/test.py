@@ -13,4 +13,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from ..engine.runs import evaluate
 
-    evaluate(run_config(args, {}), args.checkpoint)
+    evaluate(run_config(args, {'test_cfg.fp16': True} if args.amp else {}), args.checkpoint)

@@ -1,58 +1,34 @@
-"""Cutting the recipe's batch into micro-batches that fit the machine."""
+"""The recipe's batch over all devices, and the micro-batches that fit one."""
 
 import math
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
-from mmengine.dist import all_gather_object, get_world_size
+from mmengine.dist import get_world_size
 from mmpretrain.registry import DATA_SAMPLERS
 from torch.utils.data import Sampler
 
 from ..errors import MMDAError
-from ..hardware import has_bf16
 from .sampler import DomainAwareSampler
 
 
-class MicroBatch(NamedTuple):
-    size: int
-    weight: float  # its share of the optimiser step's samples on this rank
-    ends_step: bool
-
-
-def fitting_micro_batch() -> int:
-    """Samples of three ViT-B/16 images that this device can train on at once."""
-    if not torch.cuda.is_available():
-        return 8
-    gigabytes = torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory / 1e9
-    sample = 0.25 if has_bf16(torch.device('cuda')) else 0.5
-    return max(2, int((0.85 * gigabytes - 3) / sample))
-
-
-def plan_epoch(samples: int, step: int, limit: int) -> list[MicroBatch]:
-    """One rank's epoch as micro-batches of at most ``limit``. The last step may be short, but is never lost."""
+def plan_steps(samples: int, step: int) -> list[int]:
+    """The sizes of one rank's optimiser steps in an epoch. The last may be short, but is never lost."""
     whole, rest = divmod(samples, step)
-    steps = [step] * whole + [rest] * bool(rest)
     if rest == 1 and whole:  # alone, that sample would have no partner
-        steps[-2:] = [step + 1]
-    plan = []
-    for size in steps:
-        count = math.ceil(size / limit)
-        for index in range(count):
-            share = size // count + (index < size % count)
-            plan.append(MicroBatch(share, share / size, index == count - 1))
-    return plan
+        return [step] * (whole - 1) + [step + 1]
+    return [step] * whole + [rest] * bool(rest)
 
 
 @DATA_SAMPLERS.register_module()
 class GlobalBatchSampler(Sampler):
     """Makes the loader's ``batch_size`` the samples in one optimiser step, over all ranks.
 
-    It yields micro-batches, and ``TrainStepHook`` has their gradients accumulated as ``plan`` says.
+    It yields this rank's share of each step, ordered so that every micro-batch of it holds its own partners.
 
     Args:
-        micro_batch: The most samples in one pass. By default, what the smallest device holds.
+        micro_batch: The most samples in one pass. Our training loops default it to what the device holds.
     """
 
     def __init__(self, sampler: Any, batch_size: int, micro_batch: int | None = None) -> None:
@@ -63,15 +39,20 @@ class GlobalBatchSampler(Sampler):
                 f'{world_size} processes cannot share a batch of {batch_size} equally. '
                 f'Use {sizes} processes, or change train_dataloader.batch_size.'
             )
-        self.sampler = sampler
-        limit = micro_batch or min(all_gather_object(fitting_micro_batch()))
-        self.plan = plan_epoch(len(sampler), batch_size // world_size, limit)
-        if isinstance(sampler, DomainAwareSampler):
-            sampler.batch_sizes = [batch.size for batch in self.plan]
+        self.sampler, self.global_batch, self.micro_batch = sampler, batch_size, micro_batch
+        self.steps = plan_steps(len(sampler), batch_size // world_size)
+
+    def micro_batches(self, step: int) -> list[int]:
+        """The sizes, as even as can be, that a step of so many samples is cut into."""
+        count = math.ceil(step / (self.micro_batch or step))
+        return [step // count + (index < step % count) for index in range(count)]
 
     def __len__(self) -> int:
-        return len(self.plan)
+        return len(self.steps)
 
     def __iter__(self) -> Iterator[list[int]]:
-        indices = iter(self.sampler)
-        return (list(islice(indices, batch.size)) for batch in self.plan)
+        if isinstance(self.sampler, DomainAwareSampler):
+            indices = self.sampler.order([size for step in self.steps for size in self.micro_batches(step)])
+        else:
+            indices = iter(self.sampler)
+        return (list(islice(indices, step)) for step in self.steps)

@@ -1,6 +1,8 @@
 """The registered dataset."""
 
+import copy
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,14 @@ from mmpretrain.registry import DATASETS
 from mmpretrain.structures import DataSample
 
 from ..errors import MMDAError
-from ..parallel import in_threads
+from ..parallel import core_count, in_threads
 from ..runtime.images import read_capture, read_image
 from .captures import Capture
 from .layout import MODALITIES, as_names, find_data_root, find_lists, is_synthetic
 from .lists import read_lists
+from .transforms import transform_capture
+
+READING_THREADS = 4
 
 
 @DATASETS.register_module()
@@ -28,7 +33,7 @@ class MultimodalFASDataset(BaseDataset):
         data_root: Defaults to ``MMDA_DATA_ROOT``, then ``data``.
         missing: Modalities to leave out of every capture, as in Protocol 2.
         live_label: The number that means live in lists that do not declare it.
-        pipeline: Transforms applied to each item in the loader.
+        pipeline: Transforms of one image, such as MMPretrain's, applied alike to each modality.
     """
 
     METAINFO = {'classes': ('spoof', 'live')}  # noqa: RUF012
@@ -53,22 +58,30 @@ class MultimodalFASDataset(BaseDataset):
         lists = find_lists(self.root, domains, split, ann_file)
         used = [name for name in self.modalities if name not in self.missing]
         self.captures = read_lists(lists, self.root, used, live_label, labelled=True)
-        self.domain_ids = self.captures.domain_ids
-        self.embeddings: torch.Tensor | None = None  # (N, views, M, D); stands in for the images once it is set
-        metainfo = dict(
-            modalities=self.modalities,
-            image_size=image_size,
-            domains=self.captures.domains,
-            synthetic=is_synthetic(self.root),
-        )
+        self.is_synthetic = is_synthetic(self.root)
+        self.embeddings: torch.Tensor | None = None
+        # Not the domains: the parts of a ConcatDataset must agree on these.
+        metainfo = dict(modalities=self.modalities, image_size=image_size)
         super().__init__(metainfo=metainfo, data_root=str(self.root), pipeline=list(pipeline), lazy_init=True)
-        self._fully_initialized = True
+
+    def full_init(self) -> None:
+        """The lists are read already."""
+
+    def with_embeddings(self, embeddings: torch.Tensor) -> 'MultimodalFASDataset':
+        """The same captures, with ``embeddings`` (N, views, M, D) in place of their images."""
+        embedded = copy.copy(self)
+        embedded.embeddings = embeddings
+        return embedded
 
     def __len__(self) -> int:
         return len(self.captures)
 
     def get_gt_labels(self) -> np.ndarray:
         return self.captures.labels
+
+    def domain_names(self) -> list[str]:
+        names = self.captures.domains
+        return [names[number] for number in self.captures.domain_ids.tolist()]
 
     def get_cat_ids(self, idx: int) -> list[int]:
         return [self.captures[idx].label]
@@ -91,13 +104,28 @@ class MultimodalFASDataset(BaseDataset):
             img_path=capture.name,
             label=capture.label,
             domain=capture.domain,
-            domain_id=int(self.domain_ids[idx]),
             attack_type=capture.attack_type,
             video=capture.video,
             subject=capture.subject,
         )
         present = torch.tensor([file is not None for file in files])
         return dict(inputs=inputs, present=present, data_samples=DataSample(metainfo=facts))
+
+    def __getitem__(self, idx: int) -> dict[str, Any]:
+        return self._transform(self.get_data_info(idx))
+
+    def __getitems__(self, rows: list[int]) -> list[dict[str, Any]]:
+        """A loader's whole batch. Decoders release the GIL; transforms run in turn, to keep their random order."""
+        if self.embeddings is not None:
+            return [self[row] for row in rows]
+        with ThreadPoolExecutor(min(READING_THREADS, core_count())) as pool:
+            return [self._transform(item) for item in pool.map(self.get_data_info, rows)]
+
+    def _transform(self, item: dict[str, Any]) -> dict[str, Any]:
+        if self.pipeline.transforms:
+            pixels = transform_capture(self.pipeline, item['inputs'].numpy(), item['present'].tolist())
+            item['inputs'] = torch.from_numpy(pixels)
+        return item
 
     def check_files(self, rows: Iterable[int]) -> None:
         """Decode every file of these rows, and raise an error that names those lost or corrupt."""

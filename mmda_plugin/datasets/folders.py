@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import MMDAError
-from .layout import MODALITIES, RGB_FOLDERS, frames_in
+from ..names import RGB_FOLDERS
+from .layout import MODALITIES, frames_in
 
 
 def find_captures(folder: Path, modalities: Sequence[str] = MODALITIES) -> list[dict[str, str]]:

@@ -10,7 +10,6 @@ from ..files import PathLike
 MODALITIES = ('rgb', 'depth', 'ir')
 SPLITS = ('train', 'val', 'test')
 IMAGE_SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.tif', '.tiff', '.webp', '.pgm', '.ppm', '.npy')
-RGB_FOLDERS = ('color', 'profile', 'rgb')
 SYNTHETIC_MARKER = 'SYNTHETIC.json'
 
 DATASET_NAMES = {'W': 'WMCA', 'C': 'CeFA', 'P': 'PADISI-Face', 'S': 'CASIA-SURF'}

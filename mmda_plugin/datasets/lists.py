@@ -3,25 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from ..errors import MMDAError
 from ..files import PathLike
-from ..names import LIVE, describe, sibling
-from ..tables import Table, column_name, fold, open_table, unprotect
+from ..labels import LABEL_WORDS, parse_label
+from ..names import LIVE, RGB_FOLDERS, describe, sibling
+from ..tables import Table, fold, open_table, unprotect
 from .captures import UNLABELLED, Capture, Captures
-from .layout import IMAGE_SUFFIXES, MODALITIES, RGB_FOLDERS, frames_in
+from .layout import IMAGE_SUFFIXES, MODALITIES, frames_in
 
 MAX_ROWS = 5_000_000
 MISSING = '-'
 PADISI_TRIALS = 'PADISI/trials.csv'
 
-_WORDS = dict.fromkeys(['live', 'real', 'bonafide', 'bona_fide', 'genuine'], 1) | dict.fromkeys(
-    ['spoof', 'fake', 'attack'], 0
-)
-_NUMBER = re.compile(r'([01])(?:[.,]0*)?(?:e[-+]?0+)?|(true)|(false)', re.IGNORECASE)
 _SPELLINGS = {
     'rgb': ['rgb', 'color', 'colour', 'profile', 'image', 'img', 'file'],
     'depth': ['depth'],
@@ -39,15 +36,6 @@ _SUFFIX = '|'.join(map(re.escape, IMAGE_SUFFIXES))
 # It starts with a path, or is one word and a label, or names an image.
 _DAMAGED_ROW = re.compile(rf'^(?!#)(\S*[/\\]|\S+[\s,;|]+[01]\s*$|.*\w({_SUFFIX}))', re.IGNORECASE)
 _HOW_TO_DECLARE = 'If 0 is live in this list, make `# 0 is live` its first line'
-
-
-@lru_cache(maxsize=256)
-def parse_label(cell: str) -> tuple[int, bool] | None:
-    """The label's value and whether it is a number, whose meaning is a convention; None if it is no label."""
-    if number := _NUMBER.fullmatch(cell):
-        return int(number[1] == '1' or bool(number[2])), True
-    word = column_name(cell)
-    return (_WORDS[word], False) if word in _WORDS else None
 
 
 def padisi_image(name: str) -> str | None:
@@ -176,7 +164,7 @@ class _ListFile:
         if not cell:
             return UNLABELLED
         if (parsed := parse_label(cell)) is None:
-            raise MMDAError(f'{cell!r} is not a label. Use 1, 0, {", ".join(_WORDS)}')
+            raise MMDAError(f'{cell!r} is not a label. Use 1, 0, {", ".join(LABEL_WORDS)}')
         label, is_number = parsed
         if is_number and self.live_label == 0:
             label = 1 - label

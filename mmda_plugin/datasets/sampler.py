@@ -11,15 +11,7 @@ from mmpretrain.registry import DATA_SAMPLERS
 from numpy.random import Generator
 from torch.utils.data import ConcatDataset, Sampler
 
-
-def domain_ids(dataset: Any) -> np.ndarray:
-    """Each sample's domain. Every part of a ``ConcatDataset`` brings domains of its own."""
-    if not isinstance(dataset, ConcatDataset):
-        return getattr(dataset, 'domain_ids', np.zeros(len(dataset), np.int64))
-    parts: list[np.ndarray] = []
-    for part in dataset.datasets:
-        parts.append(domain_ids(part) + (parts[-1].max() + 1 if parts else 0))
-    return np.concatenate(parts)
+from .domains import domain_names, number_domains
 
 
 def _labels(dataset: Any) -> np.ndarray:
@@ -71,7 +63,7 @@ class DomainAwareSampler(Sampler):
     """Visits each sample once an epoch, in batches where no sample is alone of its domain.
 
     Args:
-        batch_size: The loader's. ``GlobalBatchSampler`` supplies it. Without it, samples come in
+        batch_size: The loader's; not needed under ``GlobalBatchSampler``. Without it, samples come in
             pairs, which suits any even batch but for one sample from each domain of odd size.
         balance: Draw every domain, and every class within it, equally often.
         epoch_size: With ``balance``, the draws in an epoch. Defaults to the dataset's size.
@@ -90,7 +82,7 @@ class DomainAwareSampler(Sampler):
         self.rank, self.world_size = get_dist_info()
         self.seed = sync_random_seed() if seed is None else seed
         self.epoch = 0
-        domains = domain_ids(dataset)
+        domains = number_domains(domain_names(dataset))
         self.members = [np.flatnonzero(domains == domain) for domain in np.unique(domains)]
         self.labels = _labels(dataset) if balance else None
         self.size = math.ceil((epoch_size or len(dataset)) / self.world_size)
@@ -104,8 +96,12 @@ class DomainAwareSampler(Sampler):
         self.epoch = epoch
 
     def __iter__(self) -> Iterator[int]:
+        return self.order(self.batch_sizes)
+
+    def order(self, batch_sizes: Sequence[int]) -> Iterator[int]:
+        """This rank's epoch, to be cut into batches of these sizes."""
         rng = np.random.default_rng([self.seed, self.epoch])
-        sizes = [size for size in self.batch_sizes for _ in range(self.world_size)]
+        sizes = [size for size in batch_sizes for _ in range(self.world_size)]
         batches = deal(self._queues(rng), sizes, rng, evenly=self.labels is not None)
         return chain.from_iterable(batches[self.rank :: self.world_size])
 

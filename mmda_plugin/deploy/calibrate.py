@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from ..datasets.capture_set import CaptureSet
 from ..datasets.captures import UNLABELLED
+from ..decision.calibration import Calibration, up_to_fp32
 from ..decision.subsets import subset_names
-from ..engine.calibration import Embedded, by_subset, score_all, store_threshold
+from ..engine.calibration import Embedded, by_subset, score_all
 from ..errors import MMDAError
 from ..evaluation.rates import allowed_errors, eer_threshold
 from ..files import PathLike, require_new
-from ..models import MMDAClassifier
-from ..runtime.captures import CaptureSet
+from ..models import FASModel
 from ..runtime.checkpoints.format import model_only, plain, write_checkpoint
 from ..runtime.checkpoints.loading import Loaded
-from ..runtime.scorers import TorchScorer
+from ..runtime.checkpoints.scorer import CheckpointScorer
 
 DEFAULT_BPCER = 5.0
 FEWEST_FOR_MAP = 10
@@ -83,8 +84,11 @@ class Goal:
 
 
 @torch.no_grad()
-def adapt(model: MMDAClassifier, data: Embedded, attack_types: np.ndarray, goal: Goal) -> list[str]:
-    """Change the model's maps and thresholds in place. Returns a line for each subset of modalities."""
+def adapt(
+    model: FASModel, old: Calibration, data: Embedded, attack_types: np.ndarray, goal: Goal
+) -> tuple[Calibration, list[str]]:
+    """A new calibration of a model that is scoring by ``old``, and a line for each subset of modalities."""
+    thresholds = old.thresholds.copy()
     names = subset_names(model.modalities)
     lines = dict.fromkeys(names, 'unchanged, as too few captures have these modalities')
     changed = False
@@ -92,20 +96,30 @@ def adapt(model: MMDAClassifier, data: Embedded, attack_types: np.ndarray, goal:
         labels, kinds = part.labels.numpy(), attack_types[rows.numpy()]
         if goal.shortfall(labels, kinds):
             continue
-        changed, before = True, float(model.thresholds[subset])
+        changed, before = True, thresholds[subset]
         # Live faces alone would bias the map, which is a mean over both classes.
         if not (labels == 1).all():
-            model.estimate_map(part.tokens, part.present, subset)
+            model.estimate_statistics(part.tokens, part.present, subset)
         if goal.name == 'map':
             lines[names[subset]] = f'map from {len(labels)} captures; the threshold stays {before:.4f}'
         else:
-            store_threshold(model, subset, goal.threshold(score_all(model, part), labels, kinds))
-            lines[names[subset]] = (
-                f'threshold {before:.4f} -> {model.thresholds[subset]:.4f}, from {len(labels)} captures'
-            )
+            thresholds[subset] = up_to_fp32(goal.threshold(score_all(model, part), labels, kinds))
+            lines[names[subset]] = f'threshold {before:.4f} -> {thresholds[subset]:.4f}, from {len(labels)} captures'
     if not changed:
         raise MMDAError('Too few of the captures have the same modalities.')
-    return [f'{name}: {line}' for name, line in lines.items()]
+    precision = old.precision if goal.name == 'map' else model.tower_precision()
+    origin = {'source': 'calibrate', 'goal': str(goal), 'captures': len(data.labels)}
+    new = Calibration(model.modalities, thresholds, model.statistics(), precision, origin)
+    return new, [f'{name}: {line}' for name, line in lines.items()]
+
+
+def _embed(scorer: CheckpointScorer, captures: CaptureSet, labels: np.ndarray) -> Embedded:
+    tokens, present = [], []
+    for batch in captures.batches(scorer.model.modalities, scorer.image_size):
+        tokens.append(scorer.embed_subsets(batch))
+        present.append(torch.from_numpy(batch.present))
+    domains = torch.from_numpy(captures.rows.domain_ids)
+    return Embedded(torch.cat(tokens), torch.cat(present), torch.from_numpy(labels), domains)
 
 
 def calibrate_checkpoint(
@@ -124,15 +138,16 @@ def calibrate_checkpoint(
     labels = np.ones_like(labels) if all_live else labels
     attack_types = np.array([row.attack_type for row in captures.rows])
     goal = Goal.choose(labels, bpcer, apcer)
-    if goal.name == 'map' and getattr(loaded.model.neck, 'kind', '') != 'md2a':
+    if goal.name == 'map' and 'maps' not in loaded.calibration.statistics:
         raise MMDAError('This model has no MD2A map, so unlabelled captures would change nothing.')
     if cause := goal.shortfall(labels, attack_types):
         raise MMDAError(f'{cause}.')
 
-    data = TorchScorer(loaded).embed_set(captures)._replace(labels=torch.from_numpy(labels))
-    lines = [f'Calibrated for: {goal}.', *adapt(loaded.model, data, attack_types, goal)]
-    checkpoint = model_only(loaded.checkpoint) | {'state_dict': loaded.model.state_dict()}
-    checkpoint['meta'] = checkpoint['meta'] | {'calibration': {'goal': str(goal), 'captures': len(labels)}}
+    scorer = CheckpointScorer(loaded)
+    calibration, changes = adapt(scorer.model, scorer.calibration, _embed(scorer, captures, labels), attack_types, goal)
+    lines = [f'Calibrated for: {goal}, in {scorer.model.tower_precision()}.', *changes]
+    checkpoint = model_only(loaded.checkpoint)
+    checkpoint.update(state_dict=scorer.model.state_dict(), calibration=calibration.to_plain())
     write_checkpoint(plain(checkpoint), out)
     if (labels == 1).all():
         lines.append('APCER is unmeasured: with no attacks among the captures, nothing shows how many would pass.')

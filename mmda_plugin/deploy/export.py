@@ -1,18 +1,24 @@
 """Writing a model for deployment. An ONNX file is kept only once it has agreed with PyTorch."""
 
-import json
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ..datasets.capture_set import CaptureSet
+from ..decision.calibration import Calibration
 from ..decision.subsets import subset_masks, subset_names
+from ..decision.verdicts import is_live
 from ..errors import MMDAError
 from ..files import PathLike, atomic_path, require_new
-from ..runtime.captures import CaptureSet, Pixels
+from ..models import MMDAClassifier
+from ..runtime.captures import Pixels
 from ..runtime.checkpoints.format import model_only, write_checkpoint
 from ..runtime.checkpoints.loading import Loaded
-from ..runtime.scorers import ONNX_FORMAT, OnnxScorer, Scorer, TorchScorer, import_onnxruntime, read_batches
+from ..runtime.checkpoints.scorer import CheckpointScorer
+from ..runtime.onnx_scorer import OnnxScorer, import_onnxruntime, to_metadata
+from ..runtime.scorer import Scorer
 
 TOLERANCE = 1e-4
 FEWEST_FOR_INT8 = 20
@@ -24,36 +30,25 @@ def export_weights(loaded: Loaded, out: PathLike) -> str:
     return 'Weights, thresholds and settings, without optimiser state.'
 
 
-def _metadata(scorer: Scorer, thresholds: np.ndarray) -> dict[str, str]:
-    named = zip(subset_names(scorer.modalities), thresholds.tolist(), strict=True)
-    return {
-        'format_version': str(ONNX_FORMAT),
-        'modalities': json.dumps(scorer.modalities),
-        'image_size': str(scorer.image_size),
-        'thresholds': json.dumps({name: value for name, value in named if np.isfinite(value)}),
-    }
-
-
 def _probe(scorer: Scorer) -> Pixels:
     """Two captures of seeded blocks."""
-    count, size = len(scorer.modalities), scorer.image_size
+    count, size = len(scorer.calibration.modalities), scorer.image_size
     blocks = np.random.default_rng(0).integers(0, 256, (2, count, 3, 8, 8), np.uint8)
     places = np.arange(size) * 8 // size
     return Pixels(blocks[..., places, :][..., places], np.ones((2, count), bool))
 
 
-def _score_pairs(reference: TorchScorer, export: Scorer, batches: Iterable[Pixels]) -> list[np.ndarray]:
+def _score_pairs(reference: CheckpointScorer, export: Scorer, batches: Iterable[Pixels]) -> list[np.ndarray]:
     """For each subset of modalities, (2, N): PyTorch's scores and the export's, of the captures that have it."""
-    masks = np.array(subset_masks(len(reference.modalities)))
+    masks = np.array(subset_masks(len(reference.calibration.modalities)))
     pairs: list[list[np.ndarray]] = [[np.empty((2, 0))] for _ in masks]
     for batch in batches:
-        tokens = reference.embed(batch)
+        tokens = reference.embed_subsets(batch)
         for found, mask in zip(pairs, masks, strict=True):
             if (rows := (batch.present >= mask).all(axis=1)).any():
                 present = np.tile(mask, (rows.sum(), 1))
-                found.append(
-                    np.stack([reference.score(tokens[rows], present), export(Pixels(batch.images[rows], present))])
-                )
+                expected = reference.score_subset(tokens[rows], present)
+                found.append(np.stack([expected, export(Pixels(batch.images[rows], present))]))
     return [np.concatenate(found, axis=1) for found in pairs]
 
 
@@ -66,47 +61,50 @@ def matching_threshold(threshold: float, before: np.ndarray, after: np.ndarray) 
 def export_onnx(loaded: Loaded, out: PathLike, int8_captures: CaptureSet | None = None) -> str:
     """Write fp32 ONNX, or int8 with thresholds re-derived on ``int8_captures``. Returns what was measured."""
     require_new(Path(out))
+    try:
+        from . import onnx_graph, onnx_int8
+    except ModuleNotFoundError:
+        raise MMDAError('Exporting needs more packages: pip install onnx onnxruntime onnxscript') from None
     import_onnxruntime()
-    from . import onnx_graph, onnx_int8
 
-    if not loaded.model.embeds_separately:
+    model, size, calibration = loaded.model, loaded.image_size, loaded.calibration
+    if not (isinstance(model, MMDAClassifier) and model.embeds_separately):
         raise MMDAError('Only models that embed each modality separately can be exported.')
     if int8_captures is not None and len(int8_captures) < FEWEST_FOR_INT8:
         raise MMDAError(f'Int8 needs {FEWEST_FOR_INT8} captures or more to re-derive its thresholds.')
-    loaded.model.cpu().precision = 'fp32'
-    reference = TorchScorer(loaded)
-    graph = onnx_graph.trace(loaded.model, loaded.image_size)
+    model.cpu().precision = 'fp32'
+    reference = CheckpointScorer(loaded)
+    graph = onnx_graph.trace(model, size)
     with atomic_path(out) as partial:
-        onnx_graph.save(graph, _metadata(reference, reference.thresholds), partial)
-        gap = np.abs(
-            np.diff(np.hstack(_score_pairs(reference, OnnxScorer(partial), [_probe(reference)])), axis=0)
-        ).max()
+        onnx_graph.save(graph, to_metadata(calibration, size), partial)
+        expected, found = np.hstack(_score_pairs(reference, OnnxScorer(partial), [_probe(reference)]))
+        gap = np.abs(found - expected).max()
         if not gap <= TOLERANCE:
             raise MMDAError(f'ONNX Runtime and PyTorch differ by {gap:.1e}, more than {TOLERANCE}. Nothing was kept.')
         lines = [f'In fp32, ONNX Runtime is within {gap:.1e} of PyTorch for every subset of modalities.']
         if int8_captures is not None:
             onnx_int8.quantize(graph)
-            onnx_graph.save(graph, _metadata(reference, reference.thresholds), partial)
-            pairs = _score_pairs(reference, OnnxScorer(partial), read_batches(int8_captures, reference))
-            thresholds, changes = _rederive(reference, pairs)
-            onnx_graph.save(graph, _metadata(reference, thresholds), partial)
+            onnx_graph.save(graph, to_metadata(calibration, size), partial)
+            pairs = _score_pairs(reference, OnnxScorer(partial), int8_captures.batches(model.modalities, size))
+            moved, changes = _rederive(calibration, pairs)
+            onnx_graph.save(graph, to_metadata(moved, size), partial)
             lines += ['In int8, on your captures:', *changes]
     return '\n'.join(lines)
 
 
-def _rederive(reference: Scorer, pairs: list[np.ndarray]) -> tuple[np.ndarray, list[str]]:
+def _rederive(calibration: Calibration, pairs: list[np.ndarray]) -> tuple[Calibration, list[str]]:
     thresholds, lines = np.full(len(pairs), np.nan), []
-    for subset, (name, (before, after)) in enumerate(zip(subset_names(reference.modalities), pairs, strict=True)):
-        old = float(reference.thresholds[subset])
+    for subset, (name, (before, after)) in enumerate(zip(subset_names(calibration.modalities), pairs, strict=True)):
+        old = float(calibration.thresholds[subset])
         if not np.isfinite(after).all():
             raise MMDAError('The int8 model gives scores that are not finite. Nothing was kept.')
         if len(before) < FEWEST_FOR_INT8 or np.isnan(old):
             lines.append(f'  {name}: no threshold, as too few captures have these modalities')
             continue
         thresholds[subset] = new = matching_threshold(old, before, after)
-        flips = (after >= new).astype(int) - (before >= old)
+        flips = is_live(after, new).astype(int) - is_live(before, old)
         lines.append(
             f'  {name}: threshold {old:.4f} -> {new:.4f}; {np.count_nonzero(flips)} of {len(flips)} verdicts change '
             f'({(flips > 0).sum()} to live); scores move by at most {np.abs(after - before).max():.3f}'
         )
-    return thresholds, lines
+    return replace(calibration, thresholds=thresholds, precision='int8'), lines

@@ -19,21 +19,24 @@ from ..models import MMDAClassifier
 class Deployable(nn.Module):
     """One uint8 batch (B, H, W, 3) of any size for each modality, empty if it is missing, to scores (B,)."""
 
+    blank: Tensor
+
     def __init__(self, model: MMDAClassifier, image_size: int) -> None:
         super().__init__()
         self.model, self.image_size = model, image_size
+        self.register_buffer('blank', model.blank_embeddings())
 
     def _prepare(self, images: Tensor) -> Tensor:
         images = images.permute(0, 3, 1, 2).float()
         resized = F.interpolate(images, size=(self.image_size,) * 2, mode='bilinear', antialias=True)
         return self.model.data_preprocessor.normalize(resized.round())
 
-    def forward(self, *inputs: Tensor) -> Tensor:
+    def forward(self, inputs: list[Tensor]) -> Tensor:  # not *inputs, which torch 2.9 cannot export
         model = self.model
         # A graph has no branches, so each token is looked up in a table of the blank's row and the encoded ones.
         sizes: list[Any] = [images.shape[0] for images in inputs]
         counts = torch.stack([torch.scalar_tensor(size, dtype=torch.int64) for size in sizes])
-        table, order = [model.blank], []
+        table, order = [self.blank], []
         for size in dict.fromkeys(model.image_sizes):
             slots = [slot for slot, own in enumerate(model.image_sizes) if own == size]
             table.append(model.encode(torch.cat([self._prepare(inputs[slot]) for slot in slots]), size))
@@ -50,16 +53,16 @@ class Deployable(nn.Module):
 def trace(model: MMDAClassifier, image_size: int) -> onnx.ModelProto:
     """Every input has an empty default, so callers feed only the modalities that they have."""
     names = list(model.modalities)
-    examples = tuple(torch.zeros(2 + slot, 40, 50, 3, dtype=torch.uint8) for slot in range(len(names)))
+    examples = [torch.zeros(2 + slot, 40, 50, 3, dtype=torch.uint8) for slot in range(len(names))]
     free = dict.fromkeys(range(3), torch.export.Dim.DYNAMIC)
     logging.getLogger('torch.onnx').setLevel(logging.ERROR)
     with torch.no_grad(), warnings.catch_warnings(action='ignore'):
         program = torch.onnx.export(
             Deployable(model, image_size).eval(),
-            examples,
+            (examples,),
             input_names=names,
             output_names=['score'],
-            dynamic_shapes=(tuple(free for _ in names),),
+            dynamic_shapes=([free for _ in names],),
             opset_version=21,
             dynamo=True,
             verbose=False,

@@ -50,7 +50,7 @@ def quantize(model: onnx.ModelProto) -> None:
     weights = {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) == 2}
     nodes, in_backbone = [], True
     for node in graph.node:
-        in_backbone &= 'model.blank' not in node.input  # the table of embeddings is where the neck begins
+        in_backbone &= 'blank' not in node.input  # the table of embeddings is where the neck begins
         if in_backbone and node.op_type == 'MatMul' and node.input[1] in weights:
             replacement, constants = _int8_product(node, numpy_helper.to_array(weights[node.input[1]]))
             nodes += replacement

@@ -1,22 +1,15 @@
-"""What MMEngine's Runner needs to train and test MMDA. Importing this registers every part of the plugin."""
+"""What MMEngine's Runner needs to train and test our models. Importing this registers its parts."""
 
-from .. import models  # isort: skip  (first, as it decides how MMPretrain may be imported)
-from ..datasets import batches, dataset, sampler
-from ..evaluation import metric
-from . import checkpoint_hook, data_check, embeddings, progress, results, runner, train_step, validation
+from . import checkpoint_hook, data_check, embeddings, progress, results, runner, test_loop, train_loops, validation
 
 __all__ = [
-    'batches',
     'checkpoint_hook',
     'data_check',
-    'dataset',
     'embeddings',
-    'metric',
-    'models',
     'progress',
     'results',
     'runner',
-    'sampler',
-    'train_step',
+    'test_loop',
+    'train_loops',
     'validation',
 ]

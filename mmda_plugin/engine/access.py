@@ -1,31 +1,49 @@
-"""Reaching into a Runner without building what a run does not use."""
+"""Reading a Runner without building what a run does not use."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from mmengine.model import is_model_wrapper
-from mmengine.runner import BaseLoop, Runner
-from torch.utils.data import ConcatDataset
+from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
 
 from ..datasets.dataset import MultimodalFASDataset
+from ..internals.mmengine import stage_loop
+
+T = TypeVar('T')
+
+
+def unwrapped(model: Any) -> Any:
+    return model.module if is_model_wrapper(model) else model
 
 
 def bare_model(runner: Runner) -> Any:
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+    return unwrapped(runner.model)
 
 
 def is_built(runner: Runner, stage: str) -> bool:
-    """Whether the ``train``, ``val`` or ``test`` loop exists yet. The public properties would build it."""
-    return isinstance(getattr(runner, f'_{stage}_loop'), BaseLoop)
+    """Whether the ``train``, ``val`` or ``test`` loop exists yet."""
+    return isinstance(stage_loop(runner, stage), BaseLoop)
 
 
 def has_stage(runner: Runner, stage: str) -> bool:
-    return getattr(runner, f'_{stage}_loop') is not None
+    return stage_loop(runner, stage) is not None
+
+
+def by_epoch(runner: Runner) -> bool:
+    return not isinstance(stage_loop(runner, 'train'), IterBasedTrainLoop)
+
+
+def find_hook(runner: Runner, kind: type[T]) -> T | None:
+    return next((hook for hook in runner.hooks if isinstance(hook, kind)), None)
 
 
 def fas_datasets(dataset: Any) -> list[MultimodalFASDataset]:
     """Our datasets in one that may wrap several."""
-    if isinstance(dataset, ConcatDataset):
+    if hasattr(dataset, 'datasets'):
         return [found for part in dataset.datasets for found in fas_datasets(part)]
     if hasattr(dataset, 'dataset'):
         return fas_datasets(dataset.dataset)
     return [dataset] if isinstance(dataset, MultimodalFASDataset) else []
+
+
+def domains_in(dataset: Any) -> list[str]:
+    return list(dict.fromkeys(name for part in fas_datasets(dataset) for name in part.captures.domains))

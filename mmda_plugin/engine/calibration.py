@@ -1,6 +1,5 @@
-"""A stored MD2A map and a threshold for each subset of modalities, from one pass of the backbone."""
+"""Learning a calibration for every subset of modalities, from captures that were embedded once."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,15 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..decision.subsets import subset_ids, subset_masks
+from ..decision.calibration import Calibration, up_to_fp32
+from ..decision.subsets import subset_masks
 from ..evaluation.rates import eer_threshold
-from ..models import MMDAClassifier
+from ..models import FASModel
 
 CHUNK = 256
 
 
 class Embedded(NamedTuple):
-    tokens: Tensor  # (N, M, D), on the model's device
+    tokens: Tensor  # (N, ...), on the model's device
     present: Tensor  # (N, M); this and the rest are on the CPU
     labels: Tensor  # (N,)
     domains: Tensor  # (N,)
@@ -28,36 +28,31 @@ class Embedded(NamedTuple):
         return (self.select(slice(start, start + CHUNK)) for start in range(0, len(self.tokens), CHUNK))
 
 
-def by_subset(model: MMDAClassifier, data: Embedded) -> Iterator[tuple[int, Tensor, Embedded]]:
-    """For each subset: its number, the rows (N,) that have it, and those rows without their other modalities."""
+def by_subset(model: FASModel, data: Embedded) -> Iterator[tuple[int, Tensor, Embedded]]:
+    """For each subset: its number, the rows (N,) that have it, and those rows without their other modalities.
+
+    The tokens of ``data`` are from ``embed_subsets``.
+    """
     for subset, mask in enumerate(torch.tensor(subset_masks(len(model.modalities)))):
-        rows = (data.present >= mask).all(dim=1) if model.embeds_separately else subset_ids(data.present) == subset
+        rows = (data.present >= mask).all(dim=1)
         if rows.any():
             part = data.select(rows)
             present = mask.expand_as(part.present)
-            yield subset, rows, part._replace(tokens=model.embed(part.tokens, present), present=present)
+            yield subset, rows, part._replace(tokens=model.pick_subset(part.tokens, present), present=present)
 
 
-def score_all(model: MMDAClassifier, data: Embedded) -> np.ndarray:
-    device = data.tokens.device
-    scores = [model.score(part.tokens, part.present, part.domains.to(device)) for part in data.chunks()]
+def score_all(model: FASModel, data: Embedded) -> np.ndarray:
+    scores = [model.score(part.tokens, part.present, part.domains.to(model.device)) for part in data.chunks()]
     return torch.cat(scores).cpu().numpy()
 
 
-def store_threshold(model: MMDAClassifier, subset: int, threshold: float) -> None:
-    """Rounded up to fp32, which changes no verdict on an fp32 score."""
-    stored = np.float32(threshold)
-    model.thresholds[subset] = float(
-        stored if float(stored) >= threshold else np.nextafter(stored, np.float32(math.inf))
-    )
-
-
 @torch.no_grad()
-def calibrate(model: MMDAClassifier, data: Embedded) -> None:
-    """Estimate every subset's map, then put its threshold at the equal error rate."""
-    model.blank_embeddings()
-    model.thresholds.fill_(torch.nan)
+def calibrate(model: FASModel, data: Embedded) -> Calibration:
+    """Estimate every subset's statistics, then put its threshold at the equal error rate."""
+    thresholds = np.full(2 ** len(model.modalities) - 1, np.nan)
     for subset, _, part in by_subset(model, data):
-        model.estimate_map(part.tokens, part.present, subset)
+        model.estimate_statistics(part.tokens, part.present, subset)
         if len(part.labels.unique()) == 2:
-            store_threshold(model, subset, eer_threshold(part.labels.numpy(), score_all(model, part)))
+            thresholds[subset] = up_to_fp32(eer_threshold(part.labels.numpy(), score_all(model, part)))
+    origin = {'source': 'validation', 'goal': 'The EER', 'captures': len(data.labels)}
+    return Calibration(model.modalities, thresholds, model.statistics(), model.tower_precision(), origin)

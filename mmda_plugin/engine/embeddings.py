@@ -1,19 +1,22 @@
 """Embeddings of a frozen backbone, computed once and kept on disk."""
 
+import copy
 import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dist import all_gather_object
+from mmengine.dist import all_gather_object, get_dist_info
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 from torch import Tensor
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from ..datasets.dataset import MultimodalFASDataset
@@ -21,11 +24,11 @@ from ..errors import MMDAError
 from ..models import MMDAClassifier
 from ..parallel import in_threads
 from ..runtime.images import read_capture
-from .access import bare_model, fas_datasets
+from .access import bare_model, find_hook
 
 Keys = list[bytes | None]  # of a capture's modalities; None for a missing one
 
-_RECIPE = 1  # raise it when reading or encoding an image changes
+_RECIPE = 2  # raise it when reading or encoding an image changes
 _BATCH = 16
 
 
@@ -35,7 +38,7 @@ def cache_folder(cache_dir: str | None = None) -> Path:
 
 def fingerprint(model: MMDAClassifier) -> str:
     """A digest of everything between an image's pixels and its embedding."""
-    digest = hashlib.sha256(repr((_RECIPE, model.backbone, model.uses_bf16())).encode())
+    digest = hashlib.sha256(repr((_RECIPE, model.backbone, model.tower_precision())).encode())
     for part in (model.data_preprocessor, model.backbone):
         for tensor in part.state_dict().values():
             digest.update(tensor.cpu().contiguous().numpy().data)
@@ -63,7 +66,7 @@ class EmbeddingStore:
     def embed(self, dataset: MultimodalFASDataset, rows: Sequence[int], view: int = 0) -> Tensor:
         """Embeddings (len(rows), M, D), zero for a missing modality. Each ``view`` but 0 is an augmented one."""
         keys = list(in_threads(lambda row: self._keys(dataset, row, view), rows, 'Looking up embeddings'))
-        tokens = np.zeros((len(rows), *self.model.blank.shape), np.float32)
+        tokens = np.zeros((len(rows), *self.model.embedding_shape), np.float32)
         with self._open() as store:
             unknown = _fill(store, keys, tokens)
             pending = np.flatnonzero(unknown.any(axis=1))
@@ -116,13 +119,13 @@ class EmbeddingStore:
 
     @torch.no_grad()
     def _encode(self, images: Tensor, wanted: np.ndarray) -> np.ndarray:
-        images = self.model.data_preprocessor.normalize(images.to(self.model.blank.device))
+        images = self.model.data_preprocessor.normalize(images.to(self.model.device))
         return self.model.embed(images, torch.from_numpy(wanted)).cpu().numpy()
 
 
 @HOOKS.register_module()
 class StoredEmbeddingsHook(Hook):
-    """Has the datasets yield embeddings in place of images.
+    """Offers our loops loaders of stored embeddings in place of images.
 
     Args:
         views: Augmented views to keep of each training capture, beside the plain one.
@@ -131,33 +134,51 @@ class StoredEmbeddingsHook(Hook):
 
     def __init__(self, views: int = 0, cache_dir: str | None = None) -> None:
         self.views, self.folder = views, cache_folder(cache_dir)
-        self._attached: list[MultimodalFASDataset] = []
-
-    def before_train(self, runner: Runner) -> None:
-        self._attach(runner, runner.train_dataloader.dataset, self.views)
-
-    def before_val(self, runner: Runner) -> None:
-        self._attach(runner, runner.val_dataloader.dataset)
-
-    def before_test(self, runner: Runner) -> None:
-        self._attach(runner, runner.test_dataloader.dataset)
+        self._loaders: dict[tuple[DataLoader, str], DataLoader] = {}
+        self._stores: dict[str, EmbeddingStore] = {}  # by precision; finding one digests the whole tower
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        for dataset in self._attached:
-            dataset.embeddings = None
+        self._loaders.clear()
+        self._stores.clear()
 
-    def _attach(self, runner: Runner, source: object, views: int = 0) -> None:
+    def loader_for(self, runner: Runner, loader: DataLoader, training: bool) -> DataLoader:
+        """A loader of the same batches as ``loader``, embedded."""
         model = bare_model(runner)
-        if not (model.freeze_backbone and model.embeds_separately):
+        if not (isinstance(model, MMDAClassifier) and model.freeze_backbone and model.embeds_separately):
             raise MMDAError('StoredEmbeddingsHook needs an MMDAClassifier with freeze_backbone=True.')
-        for dataset in fas_datasets(source):
-            if dataset.embeddings is None:
-                rows = range(runner.rank, len(dataset), runner.world_size)
-                store = EmbeddingStore(model, self.folder)
-                shares = all_gather_object(
-                    torch.stack([store.embed(dataset, rows, view) for view in range(1 + views)], dim=1)
-                )
-                dataset.embeddings = torch.empty(len(dataset), *shares[0].shape[1:])
-                for rank, share in enumerate(shares):
-                    dataset.embeddings[rank :: runner.world_size] = share
-                self._attached.append(dataset)
+        precision = model.tower_precision()
+        if precision not in self._stores:
+            self._stores[precision] = EmbeddingStore(model, self.folder)
+        if (loader, precision) not in self._loaders:
+            dataset = _embedded(loader.dataset, self._stores[precision], self.views if training else 0)
+            embedded = DataLoader(dataset, batch_sampler=loader.batch_sampler, collate_fn=loader.collate_fn)
+            self._loaders[loader, precision] = self._loaders[embedded, precision] = embedded
+        return self._loaders[loader, precision]
+
+
+def _embedded(dataset: Any, store: EmbeddingStore, views: int) -> Any:
+    """A copy of a dataset, or of a wrapper round several, that yields embeddings. The ranks share the work."""
+    if not isinstance(dataset, MultimodalFASDataset):
+        wrapper = copy.copy(dataset)
+        if hasattr(dataset, 'datasets'):
+            wrapper.datasets = [_embedded(part, store, views) for part in dataset.datasets]
+        elif hasattr(dataset, 'dataset'):
+            wrapper.dataset = _embedded(dataset.dataset, store, views)
+        return wrapper
+    if dataset.pipeline.transforms:
+        raise MMDAError(
+            'Stored embeddings skip the images, and so the pipeline. Augment with model.data_preprocessor.augments '
+            'and default_hooks.embeddings.views.'
+        )
+    rank, world_size = get_dist_info()
+    rows = range(rank, len(dataset), world_size)
+    shares = all_gather_object(torch.stack([store.embed(dataset, rows, view) for view in range(1 + views)], dim=1))
+    embeddings = torch.empty(len(dataset), *shares[0].shape[1:])
+    for owner, share in enumerate(shares):
+        embeddings[owner::world_size] = share
+    return dataset.with_embeddings(embeddings)
+
+
+def loader_to_use(runner: Runner, loader: DataLoader, training: bool = False) -> DataLoader:
+    hook = find_hook(runner, StoredEmbeddingsHook)
+    return loader if hook is None else hook.loader_for(runner, loader, training)

@@ -19,11 +19,11 @@ class ProgressHook(Hook):
     def before_test(self, runner: Runner) -> None:
         self.bar = tqdm(total=len(runner.test_dataloader), desc='Testing', unit='batch', delay=1)
 
-    def _after_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None, mode: str = 'train'
-    ) -> None:
-        if self.bar is not None and mode != 'val':
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        if self.bar is not None:
             self.bar.update()
+
+    after_test_iter = after_train_iter
 
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
         if self.bar is not None:

@@ -1,74 +1,55 @@
 """MMEngine's Runner, with settings fitted to the machine and checkpoints opened safely."""
 
 import copy
-import os
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine.config import Config
-from mmengine.dist import is_distributed
+from mmengine.dist import is_distributed, master_only
+from mmengine.optim import OptimWrapper
 from mmengine.runner import Runner
 from mmpretrain.registry import RUNNERS
 from torch import nn
 
+from ..datasets.batches import GlobalBatchSampler
 from ..errors import MMDAError
-from ..parallel import core_count
-from ..runtime.checkpoints.format import plain, read_checkpoint, require_match
-from .access import bare_model
-from .checkpoint_hook import epoch_files
+from ..hardware import require_usable_gpu
+from ..internals.mmengine import file_to_load, has_loaded, is_resuming, mark_loaded
+from ..runtime.checkpoints.format import plain, read_checkpoint, require_match, write_checkpoint
+from .access import bare_model, is_built
+from .ranks import from_main
+from .settings import choose_loops, fit_loaders, share_settings, translate_amp
+from .snapshots import recount_iterations, resume_files, snapshot, training_state
 
 _runs = count()
 
 
-def dataset_configs(node: Any) -> Iterator[dict[str, Any]]:
-    """The config of every ``MultimodalFASDataset`` at or below ``node``."""
-    if isinstance(node, dict) and str(node.get('type')).endswith('MultimodalFASDataset'):
-        yield node
-    elif isinstance(node, dict | list | tuple):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from dataset_configs(child)
-
-
-def _loaders(cfg: Config) -> list[dict[str, Any]]:
-    return [loader for stage in ('train', 'val', 'test') if (loader := cfg.get(f'{stage}_dataloader'))]
-
-
-def share_settings(cfg: Config) -> None:
-    """Give datasets the config's ``data_root`` and ``model.modalities``, unless they set their own."""
-    shared = {'data_root': cfg.get('data_root'), 'modalities': cfg['model'].get('modalities')}
-    for dataset in dataset_configs(_loaders(cfg)):
-        dataset.update({key: value for key, value in shared.items() if value and not dataset.get(key)})
-
-
-def _fit_loader(loader: dict[str, Any]) -> None:
-    on_gpu = torch.cuda.is_available()
-    if loader.get('num_workers') is None:
-        # On a CPU, workers would only take cores from the model.
-        loader['num_workers'] = min(12, core_count() // int(os.environ.get('LOCAL_WORLD_SIZE', '1'))) if on_gpu else 0
-        loader['persistent_workers'] = True
-    loader['persistent_workers'] = bool(loader['num_workers'] and loader.get('persistent_workers'))
-    loader['pin_memory'] = on_gpu and loader.get('pin_memory', True)
-
-
 @RUNNERS.register_module()
 class MMDARunner(Runner):
-    """Chosen by ``runner_type`` in the config, so MMPretrain's own tools use it too. The loops are MMEngine's."""
+    """Chosen by ``runner_type`` in the config, so MMPretrain's own tools use it too.
 
-    _load_from: str | None
+    Only the main process reads and writes checkpoints, so machines need no shared folder.
+    """
+
+    _is_resuming = False
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> Runner:
+        require_usable_gpu()
         cfg = copy.deepcopy(cfg)
         share_settings(cfg)
+        choose_loops(cfg)
+        translate_amp(cfg)
+        warnings = fit_loaders(cfg)
         # MMEngine keys loggers by name and second, so quick runs in one process would share a log.
         if (earlier := next(_runs)) and not cfg.get('experiment_name'):
             cfg['experiment_name'] = f'{Path(cfg["work_dir"]).name}_run{earlier + 1}'
-        for loader in _loaders(cfg):
-            _fit_loader(loader)
-        return super().from_cfg(cfg)
+        runner = super().from_cfg(cfg)
+        for warning in warnings:
+            runner.logger.warning(warning)
+        return runner
 
     def setup_env(self, env_cfg: dict) -> None:
         # MMEngine's own start-up assumes CUDA.
@@ -77,31 +58,72 @@ class MMDARunner(Runner):
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
-        if self.distributed and model_wrapper_cfg is None and not torch.cuda.is_available():
-            model_wrapper_cfg = dict(device_ids=None, broadcast_buffers=False)
+        if self.distributed and model_wrapper_cfg is None:
+            # With no device named, DDP leaves its arguments where the data preprocessor put them.
+            unused = self.cfg.get('find_unused_parameters', False)
+            model_wrapper_cfg = dict(device_ids=None, broadcast_buffers=False, find_unused_parameters=unused)
         return super().wrap_model(model_wrapper_cfg, model)
 
-    def load_or_resume(self) -> None:
-        # `last_checkpoint` holds an absolute path, which is wrong once a work directory is moved or copied.
-        if self._resume and self._load_from is None:
-            self._load_from = str(files[-1]) if (files := epoch_files(Path(self.work_dir))) else None
-            if not files:
+    def scale_lr(self, optim_wrapper: OptimWrapper, auto_scale_lr: dict | None = None) -> None:
+        if auto_scale_lr and auto_scale_lr.get('enable'):
+            batches = self.train_dataloader.batch_sampler
+            if isinstance(batches, GlobalBatchSampler):  # MMEngine would multiply it by the number of processes
+                ratio = batches.global_batch / auto_scale_lr['base_batch_size']
+                self.logger.info(f'The learning rate is scaled by {ratio:g}, for a batch of {batches.global_batch}.')
+                for group in optim_wrapper.param_groups:
+                    group['lr'] *= ratio
                 return
-        super().load_or_resume()
+        super().scale_lr(optim_wrapper, auto_scale_lr)
+
+    def load_or_resume(self) -> None:
+        if has_loaded(self) or not is_resuming(self) or file_to_load(self):
+            super().load_or_resume()
+        # Not by `last_checkpoint`, whose absolute path is wrong once a work directory is moved or copied.
+        elif files := from_main(lambda: resume_files(Path(self.work_dir))):
+            self.resume(str(files[-1]))
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
-        if 'optimizer' not in read_checkpoint(filename):
-            raise MMDAError(f'{filename} has no optimiser state. Resume from an epoch_N.pth, or use load_from.')
-        super().resume(filename, *args, **kwargs)
+        self._is_resuming = True  # MMEngine's calls load_checkpoint
+        try:
+            super().resume(filename, *args, **kwargs)
+        finally:
+            self._is_resuming = False
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        checkpoint = read_checkpoint(filename)
-        require_match(bare_model(self), checkpoint, filename)
-        checkpoint.get('meta', {}).pop('config', None)  # resuming would run it as Python
-        if self._resume and 'optimizer' in checkpoint:
-            checkpoint['optimizer'] = plain(checkpoint['optimizer'], copy=True)  # lets go of the mapped file
+        checkpoint = from_main(lambda: self._read(filename))
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         bare_model(self).load_state_dict(checkpoint['state_dict'])
-        self._has_loaded = True
+        if self._is_resuming and is_built(self, 'train'):
+            recount_iterations(self, checkpoint)
+        mark_loaded(self)
         self.logger.info(f'Loaded {filename}')
         return checkpoint
+
+    def _read(self, filename: str) -> dict[str, Any]:
+        checkpoint = read_checkpoint(filename)
+        if self._is_resuming and 'optimizer' not in checkpoint:
+            raise MMDAError(f'{filename} has no optimiser state. Resume from an epoch_N.pth, or use load_from.')
+        require_match(bare_model(self), checkpoint, filename)
+        checkpoint.get('meta', {}).pop('config', None)  # resuming would run it as Python
+        optimizer = checkpoint.pop('optimizer', None)
+        if self._is_resuming:
+            checkpoint['optimizer'] = plain(optimizer, copy=True)  # lets go of the mapped file
+        return checkpoint
+
+    @master_only
+    def save_checkpoint(
+        self,
+        out_dir: str,
+        filename: str,
+        file_client_args: dict | None = None,
+        save_optimizer: bool = True,
+        save_param_scheduler: bool = True,
+        meta: dict | None = None,
+        by_epoch: bool = True,
+        backend_args: dict | None = None,
+    ) -> None:
+        """For MMEngine's own ``CheckpointHook``, whose files would not otherwise load with ``weights_only``."""
+        finished = dict(epoch=self.epoch + 1) if by_epoch else dict(iter=self.iter + 1)
+        checkpoint = snapshot(self, **(finished | (meta or {}))) | (training_state(self) if save_optimizer else {})
+        self.call_hook('before_save_checkpoint', checkpoint=checkpoint)
+        write_checkpoint(plain(checkpoint), Path(out_dir, filename))

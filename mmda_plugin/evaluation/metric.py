@@ -17,14 +17,15 @@ class FASMetric(BaseMetric):
     """HTER, EER, AUC, APCER, BPCER and ACER, in percent, for any two-class model.
 
     Args:
-        threshold: Where live begins. By default the model's own threshold, or 0.5 if it has none.
+        threshold: Where live begins. By default the calibration's threshold, or 0.5 if it has none.
         live_label: The class that means live.
     """
 
     default_prefix = ''
 
     def __init__(self, threshold: float | None = None, live_label: int = 1, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        # 'gpu' gathers through the process group, on CPUs too; the default needs a folder that machines share.
+        super().__init__(**({'collect_device': 'cpu' if kwargs.get('collect_dir') else 'gpu'} | kwargs))
         self.threshold, self.live_label = threshold, live_label
         # The last evaluation, on the main process, for ResultsHook.
         self.scores: Scores | None = None

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..datasets.lists import parse_label
 from ..errors import MMDAError
 from ..files import PathLike
+from ..labels import parse_label
 from ..names import describe
 from ..tables import Table, fold, unprotect, write_csv
 

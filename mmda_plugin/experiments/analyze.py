@@ -11,7 +11,7 @@ from sklearn.manifold import TSNE
 from ..engine.calibration import Embedded
 from ..errors import MMDAError
 from ..files import write_text
-from ..models import MMDAClassifier, UDSAHead
+from ..models import MMDAClassifier
 from ..models.layers.pairing import PAIRINGS
 from . import diagnostics
 from .canvas import ATTACK, LIVE, Canvas, drawing
@@ -71,8 +71,6 @@ def _draw_tsne(canvas: Canvas, stages: dict[str, np.ndarray], data: Embedded, do
 @torch.no_grad()
 def analyze(model: MMDAClassifier, data: Embedded, domains: list[str], synthetic: bool, out: Path) -> list[Path]:
     """Write ``analysis.json`` and a figure for each diagnostic, and return their paths."""
-    if not isinstance(model.head, UDSAHead):
-        raise MMDAError('The diagnostics are of MD2A and U-DSA, which this model does not have.')
     if len(domains) < 2 or torch.bincount(data.labels, minlength=2).min() < 2:
         raise MMDAError('The diagnostics need two domains or more, and two samples or more of each class.')
     stages = diagnostics.stages(model, data)
@@ -88,7 +86,7 @@ def analyze(model: MMDAClassifier, data: Embedded, domains: list[str], synthetic
         'layer_auc': ((1, 2), lambda canvas: _draw_layers(canvas, found['layer_auc'])),
         'tsne': ((2, len(stages)), lambda canvas: _draw_tsne(canvas, stages, data, domains)),
     }
-    if model.neck.kind == 'md2a':
+    if model.has_maps():
         found['pairing_swap'] = diagnostics.pairing_swap(model, data)
         figures['pairing_swap'] = ((1, 4), lambda canvas: _draw_swap(canvas, found['pairing_swap']))
 

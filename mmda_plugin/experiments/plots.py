@@ -72,18 +72,19 @@ def training(history: list[dict[str, float]]) -> bytes:
         'Loss': {'train_loss': 'training', 'val_loss': 'source validation'},
         'Source validation, %': {'val_eer': 'EER', 'val_acer': 'ACER'},
     }
+    unit = 'iter' if history and 'iter' in history[0] else 'epoch'
     with drawing(1, 2) as canvas:
         for axes, (title, lines) in zip(canvas.axes, panels.items(), strict=True):
             for (key, label), colour in zip(lines.items(), (LIVE, ATTACK), strict=True):
                 known = [epoch for epoch in history if key in epoch]
                 axes.plot(
-                    [epoch['epoch'] for epoch in known],
+                    [epoch[unit] for epoch in known],
                     [epoch[key] for epoch in known],
                     '.-',
                     color=colour,
                     label=label,
                 )
-            axes.set(title=title, xlabel='epoch')
+            axes.set(title=title, xlabel=unit)
             axes.xaxis.get_major_locator().set_params(integer=True)
             axes.legend()
     return canvas.png

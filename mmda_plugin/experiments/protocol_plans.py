@@ -26,7 +26,7 @@ _P2 = {'depth': ('no depth', (11.10, 93.97)), 'ir': ('no IR', (5.98, 98.30)), 'd
 _P3 = {'cw_ps': (7.52, 96.84), 'ps_cw': (6.30, 98.35)}
 _ATTENTIONS = {'none': 'no attention', 'mhsa': 'MHSA', 'da': 'DA', 'md2a': 'MD2A'}
 _GRID = {'dense': (23.26, 25.85, 16.49, 13.47), 'moe': (22.92, 12.83, 12.72, 9.70)}
-_ALIGNMENTS = {'vanilla': 9.70, 'smooth': 9.17, 'rs2': 8.88, 'released': None}
+_ALIGNMENTS = {'vanilla': 9.70, 'smooth': 9.17, 'rs2': 8.88, 'all_classes': None, 'released': None}
 _BASELINES = {
     'clip_zero_shot': ('zero-shot CLIP', None),
     'clip_linear': ('CLIP + linear', ((14.55, 90.47), (18.17, 90.02), (24.13, 83.15), (38.33, 65.71))),

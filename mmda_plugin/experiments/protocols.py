@@ -10,11 +10,12 @@ from typing import Any
 
 from mmengine.config import Config
 
+from ..configs import load_config, recipe_overrides
 from ..datasets.benchmark import are_published
 from ..datasets.layout import SYNTHETIC_MARKER, find_data_root
-from ..engine.checkpoint_hook import epoch_files
 from ..engine.results import CHOSEN_ON_TEST
-from ..engine.runs import QUIET, evaluate, lists_of, load_config, recipe_overrides, train
+from ..engine.runs import QUIET, evaluate, lists_of, train
+from ..engine.snapshots import resume_files
 from ..errors import MMDAError
 from ..files import write_text
 from .protocol_plans import Job, Row
@@ -95,7 +96,7 @@ class ProtocolRunner:
             config.work_dir = str(folder)
             train(config)
             write_text(folder / 'trained', '')
-            for path in epoch_files(folder):  # they serve only to resume, and a table has many runs
+            for path in resume_files(folder):  # they serve only to resume, and a table has many runs
                 path.unlink()
         return folder
 

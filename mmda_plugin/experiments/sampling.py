@@ -9,10 +9,10 @@ from mmengine.config import Config
 from ..datasets.dataset import MultimodalFASDataset
 from ..engine.calibration import Embedded
 from ..engine.embeddings import EmbeddingStore, cache_folder
-from ..engine.runner import dataset_configs, share_settings
+from ..engine.settings import dataset_configs, share_settings
 from ..errors import MMDAError
 from ..files import PathLike
-from ..models import MMDAClassifier
+from ..models import MMDAClassifier, UDSAHead
 from ..runtime.checkpoints.loading import load_model
 
 MOST_SAMPLES = 5000  # the diagnostics compare all pairs
@@ -22,7 +22,10 @@ def embed_domains(
     config: Config, checkpoint: PathLike, per_domain: int
 ) -> tuple[MMDAClassifier, Embedded, list[str], bool]:
     """The model, samples of the validation and test domains, those domains' names, and whether they are synthetic."""
-    model = load_model(checkpoint, config=config).model
+    loaded = load_model(checkpoint, config=config)
+    model = loaded.model
+    if not (isinstance(model, MMDAClassifier) and isinstance(model.head, UDSAHead)):
+        raise MMDAError('The diagnostics are of MD2A and U-DSA, which this model does not have.')
     share_settings(config)
     datasets = [
         MultimodalFASDataset(**{key: value for key, value in settings.items() if key != 'type'})
@@ -31,7 +34,7 @@ def embed_domains(
     names = list(dict.fromkeys(name for dataset in datasets for name in dataset.captures.domains))
     rng = np.random.default_rng(0)
     chosen = [
-        (dataset, name, rng.permutation(np.flatnonzero(dataset.domain_ids == domain))[:per_domain].tolist())
+        (dataset, name, rng.permutation(np.flatnonzero(dataset.captures.domain_ids == domain))[:per_domain].tolist())
         for dataset in datasets
         for domain, name in enumerate(dataset.captures.domains)
     ]
@@ -39,7 +42,7 @@ def embed_domains(
         raise MMDAError(f'The analysis takes at most {MOST_SAMPLES} samples. Lower --per-domain.')
 
     parts = []
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, model.scoring(loaded.calibration):
         # Only a frozen backbone's embeddings are of use to other runs.
         store = EmbeddingStore(model, cache_folder(None if model.freeze_backbone else scratch))
         for dataset, name, rows in chosen:
@@ -47,8 +50,8 @@ def embed_domains(
             present = torch.tensor(
                 [[file is not None for file in dataset.files(dataset.captures[row])] for row in rows]
             )
-            tokens = model.embed(store.embed(dataset, rows).to(model.blank.device), present)
+            tokens = model.embed(store.embed(dataset, rows).to(model.device), present)
             labels = torch.from_numpy(dataset.get_gt_labels()[rows])
             parts.append(Embedded(tokens.cpu(), present, labels, torch.full_like(labels, names.index(name))))
     data = Embedded(*map(torch.cat, zip(*parts, strict=True)))
-    return model.cpu(), data, names, any(dataset.metainfo['synthetic'] for dataset in datasets)
+    return model.cpu(), data, names, any(dataset.is_synthetic for dataset in datasets)

@@ -1,8 +1,8 @@
 """The registered model parts."""
 
-from . import compatibility  # noqa: F401
 from .augment import PhotometricAugment
 from .backbones.open_clip import OpenCLIPBackbone
+from .classifiers.base import FASModel
 from .classifiers.flip import FLIPClassifier, FLIPHead
 from .classifiers.mmda import MMDAClassifier
 from .data_preprocessor import FASDataPreprocessor
@@ -14,6 +14,7 @@ from .sensors import SensorAugment
 
 __all__ = [
     'FASDataPreprocessor',
+    'FASModel',
     'FLIPClassifier',
     'FLIPHead',
     'LinearProbeHead',

@@ -9,6 +9,7 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
 from ..datasets.layout import MODALITIES
+from ..hardware import to_device
 from .clip import MEAN, STD
 
 
@@ -33,7 +34,7 @@ class FASDataPreprocessor(BaseDataPreprocessor):
         drop_modalities: float = 0.0,
         modalities: Sequence[str] = MODALITIES,
     ) -> None:
-        super().__init__(non_blocking=True)
+        super().__init__()
         self.register_buffer('mean', 255 * torch.tensor(mean).view(3, 1, 1))
         self.register_buffer('std', 255 * torch.tensor(std).view(3, 1, 1))
         self.augment_settings, self.modalities = list(augments), modalities
@@ -49,6 +50,12 @@ class FASDataPreprocessor(BaseDataPreprocessor):
         """Levels in 0..255 (..., 3, S, S) to fp32."""
         return (images - self.mean).div_(self.std)
 
+    def blacken(self, images: Tensor, present: Tensor) -> Tensor:
+        """Normalised images (B, M, 3, S, S), with black for the modalities that ``present`` (B, M) does not mark."""
+        if present.all():
+            return images
+        return images.where(to_device(present, images.device)[..., None, None, None], -self.mean / self.std)
+
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         inputs, present = data['inputs'], data['present']
         if not isinstance(inputs, Tensor):  # MMEngine's default collation leaves lists
@@ -59,10 +66,11 @@ class FASDataPreprocessor(BaseDataPreprocessor):
         if training and self.drop_modalities:
             lots = torch.rand(present.shape).masked_fill(~present, -1)
             present = present & (lots >= lots.amax(dim=1, keepdim=True).clamp(max=self.drop_modalities))
-        inputs = inputs.to(self.device, non_blocking=True)
+        inputs = to_device(inputs, self.device)
         if inputs.ndim == 5:
-            inputs = self.normalize(self.augment(inputs) if training else inputs)
-        for sample in data['data_samples']:
-            sample.set_gt_label(sample.label)
+            inputs = self.blacken(self.normalize(self.augment(inputs) if training else inputs), present)
+        labels = torch.tensor([sample.label for sample in data['data_samples']], dtype=torch.long)
+        for sample, label in zip(data['data_samples'], to_device(labels, self.device)[:, None], strict=True):
+            sample.set_gt_label(label)
         # `present` stays on the CPU, where branching on it does not stall the device.
         return dict(inputs=inputs, present=present, data_samples=data['data_samples'])

@@ -1,18 +1,12 @@
-"""Captures as callers give them: one at a time, in a folder, or in a list."""
+"""A capture as a caller gives it, to the pixels that a scorer takes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..datasets.captures import UNLABELLED, Capture, Captures
-from ..datasets.folders import find_captures
-from ..datasets.layout import find_data_root
-from ..datasets.lists import read_lists, root_of
 from ..errors import MMDAError
-from ..files import PathLike
-from ..names import describe
 from .images import read_capture
 
 
@@ -41,35 +35,3 @@ def read_pixels(capture: Any, modalities: Sequence[str], size: int) -> Pixels:
 
 def stack(batch: Sequence[Pixels]) -> Pixels:
     return Pixels(*map(np.stack, zip(*batch, strict=True)))
-
-
-class CaptureSet:
-    """The captures of a folder, or of a list whose paths start at ``data_root``, or else at a usual place."""
-
-    def __init__(
-        self,
-        source: PathLike,
-        modalities: Sequence[str],
-        data_root: PathLike | None = None,
-        live_label: int | None = None,
-    ) -> None:
-        source = Path(source)
-        if source.is_dir():
-            self.root, self.rows = source, Captures(modalities)
-            for files in find_captures(source, modalities):
-                name = next(iter(files.values()))
-                video = describe(name).video
-                paths = tuple(files.get(modality, '') for modality in modalities)
-                attempt = str(Path(name).parent) if video == name else video
-                self.rows.append(Capture(paths, UNLABELLED, '', '', attempt, '', name, name))
-            return
-        usual = [source.parent, *[source.parent.parent] * (source.parent.name == 'lists'), find_data_root(), Path()]
-        self.root = Path(data_root) if data_root else root_of(source, usual, modalities, live_label)
-        self.rows = read_lists([source], self.root, modalities, live_label)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __iter__(self) -> Iterator[dict[str, Path]]:
-        for row in self.rows:
-            yield {name: self.root / path for name, path in zip(self.rows.modalities, row.paths, strict=True) if path}

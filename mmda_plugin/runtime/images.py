@@ -60,7 +60,10 @@ def _from_array(pixels: np.ndarray) -> Image.Image | np.ndarray:
 def _from_pillow(image: Image.Image) -> Image.Image | np.ndarray:
     _check_size(*image.size)
     if image.mode in ('RGB', 'RGBA') and any(';16' in str(tile[3]) for tile in getattr(image, 'tile', ())):
-        import cv2  # Pillow would keep only the high byte of 16-bit colour
+        try:
+            import cv2  # Pillow would keep only the high byte of 16-bit colour
+        except ImportError:
+            raise MMDAError('16-bit colour files need OpenCV: pip install opencv-python-headless') from None
 
         path = getattr(image, 'filename', '')
         pixels = cv2.imread(path, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR) if path else None

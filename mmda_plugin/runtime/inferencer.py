@@ -1,6 +1,6 @@
 """From captures to verdicts."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -8,31 +8,25 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..decision.subsets import subset_ids
+from ..decision import verdicts
+from ..decision.verdicts import Result
 from ..errors import MMDAError, require_choice
 from ..files import PathLike
 from .captures import Pixels, read_pixels, stack
-from .checkpoints.loading import load_model
+from .onnx_scorer import OnnxScorer
 from .pictures import save_grid, strip
-from .scorers import OnnxScorer, Scorer, TorchScorer
-
-Result = dict[str, Any]
+from .scorer import Scorer
 
 
-def _verdict(score: float, threshold: float, modalities: list[str]) -> Result:
-    is_live = score >= threshold
-    return dict(
-        score=score,
-        is_live=is_live,
-        threshold=threshold,
-        modalities=modalities,
-        pred_label=int(is_live),
-        pred_class='live' if is_live else 'spoof',
-    )
-
-
-def _failure(cause: object) -> Result:
-    return dict(score=None, is_live=False, threshold=None, modalities=[], error=str(cause))
+def _open(path: PathLike, device: str | None, precision: str | None, config: PathLike | None) -> Scorer:
+    if Path(path).suffix.lower() == '.onnx':
+        return OnnxScorer(path)
+    try:
+        from .checkpoints.loading import load_model
+        from .checkpoints.scorer import CheckpointScorer
+    except ModuleNotFoundError as error:
+        raise MMDAError(f'{path} needs the full installation, which has {error.name}. An export does not.') from None
+    return CheckpointScorer(load_model(path, device, precision, config))
 
 
 class FASInferencer:
@@ -42,18 +36,16 @@ class FASInferencer:
 
     Args:
         device: Defaults to the GPU if there is one. An export runs on the CPU.
-        precision: ``fp32``, ``bf16`` or ``auto``. Defaults to the checkpoint's.
+        precision: ``fp32``, ``bf16`` or ``fp16``. Defaults to that of the thresholds, if the hardware has it.
         config: Your config file, for a model with parts from outside this plugin.
     """
 
     def __init__(
         self, model: PathLike, device: str | None = None, precision: str | None = None, config: PathLike | None = None
     ) -> None:
-        is_onnx = Path(model).suffix.lower() == '.onnx'
-        self.scorer: Scorer = (
-            OnnxScorer(model) if is_onnx else TorchScorer(load_model(model, device, precision, config))
-        )
-        self.modalities = self.scorer.modalities
+        self.scorer = _open(model, device, precision, config)
+        self.calibration = self.scorer.calibration
+        self.modalities = self.calibration.modalities
 
     def __call__(
         self, inputs: Any, batch_size: int = 16, show_dir: PathLike | None = None, on_error: str = 'raise'
@@ -83,39 +75,23 @@ class FASInferencer:
             readable = [pixels for pixels in batch if isinstance(pixels, Pixels)]
             scores = iter(self.scorer(stack(readable)).tolist() if readable else ())
             for pixels, number in zip(batch, numbers, strict=False):
-                result = self._judge(next(scores), pixels) if isinstance(pixels, Pixels) else _failure(pixels)
+                if isinstance(pixels, Pixels):
+                    result = verdicts.judge(next(scores), pixels.present, self.calibration)
+                else:
+                    result = verdicts.failure(pixels)
                 if 'error' in result and on_error == 'raise':
                     raise MMDAError(result['error'])
                 if show_dir is not None and 'error' not in result and isinstance(pixels, Pixels):
                     result['picture'] = _draw(pixels, result, Path(show_dir, f'{number:06d}.png'))
                 yield result
 
-    @staticmethod
-    def pool(results: Sequence[Result]) -> Result:
-        """One verdict for the frames of one attempt: their mean score against their mean threshold.
-
-        A bad frame fails the attempt, or covering a sensor would choose which frames count.
-        """
-        if failed := [result['error'] for result in results if 'error' in result]:
-            return _failure(failed[0]) | {'frames': len(results)}
-        if not results:
-            raise MMDAError('An attempt needs at least one frame.')
-        score, threshold = (float(np.mean([result[key] for result in results])) for key in ('score', 'threshold'))
-        used = list(dict.fromkeys(name for result in results for name in result['modalities']))
-        return _verdict(score, threshold, used) | {'frames': len(results)}
+    pool = staticmethod(verdicts.pool)
 
     def _read(self, capture: Any) -> Pixels | MMDAError:
         try:
             return read_pixels(capture, self.modalities, self.scorer.image_size)
         except MMDAError as error:
             return error
-
-    def _judge(self, score: float, pixels: Pixels) -> Result:
-        used = [name for name, present in zip(self.modalities, pixels.present, strict=True) if present]
-        threshold = float(self.scorer.thresholds[subset_ids(pixels.present)])
-        if not np.isfinite(threshold):
-            return _failure(f'The model has no threshold for {"+".join(used)}; `mmda calibrate` can set one.')
-        return _verdict(score, threshold, used) if np.isfinite(score) else _failure('The score is not finite.')
 
 
 def _draw(pixels: Pixels, result: Result, path: Path) -> str:

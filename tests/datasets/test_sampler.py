@@ -5,7 +5,7 @@ import pytest
 from torch.utils.data import ConcatDataset
 
 from mmda_plugin.datasets import batches, sampler
-from mmda_plugin.datasets.batches import GlobalBatchSampler, plan_epoch
+from mmda_plugin.datasets.batches import GlobalBatchSampler, plan_steps
 from mmda_plugin.datasets.sampler import DomainAwareSampler
 from mmda_plugin.errors import MMDAError
 
@@ -16,6 +16,9 @@ class Rows:
 
     def __len__(self):
         return len(self.domain_ids)
+
+    def domain_names(self):
+        return self.domain_ids.tolist()
 
     def get_gt_labels(self):
         return (np.arange(len(self)) % 5 == 0).astype(int)
@@ -38,7 +41,9 @@ def test_each_sample_comes_once_with_a_partner(as_rank, seed):
     ranks = []
     for rank in range(world_size):
         as_rank(rank, world_size)
-        ranks.append(list(GlobalBatchSampler(DomainAwareSampler(rows, seed=seed), step * world_size, micro)))
+        steps = GlobalBatchSampler(DomainAwareSampler(rows, seed=seed), step * world_size, micro)
+        cuts = [np.split(np.array(batch), np.cumsum(steps.micro_batches(len(batch)))[:-1]) for batch in steps]
+        ranks.append([part.tolist() for cut in cuts for part in cut])
     assert len({tuple(map(len, rank)) for rank in ranks}) == 1
     seen = [index for rank in ranks for batch in rank for index in batch]
     assert set(seen) == set(range(len(rows)))
@@ -78,14 +83,10 @@ def test_balance_gives_each_step_three_of_each_class_from_each_domain():
 
 @pytest.mark.parametrize('limit', [8, 69, 258])
 def test_steps_are_the_papers_batch_on_any_device(limit):
-    steps, size, weight = [], 0, 0
-    for batch in plan_epoch(7585, 576, limit):
-        size, weight = size + batch.size, weight + batch.weight
-        if batch.ends_step:
-            assert weight == pytest.approx(1)
-            steps.append(size)
-            size = weight = 0
-    assert steps == [576] * 13 + [97]
+    steps = GlobalBatchSampler(range(7585), 576, limit)
+    assert list(map(len, steps)) == plan_steps(7585, 576) == [576] * 13 + [97]
+    assert sum(steps.micro_batches(576)) == 576
+    assert limit / 2 < min(steps.micro_batches(576)) <= max(steps.micro_batches(576)) <= limit
 
 
 def test_a_world_that_cannot_share_the_batch_is_told(as_rank):

@@ -2,8 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from support import captures_of, mmda, weights_of
+from support import calibration_of, captures_of, mmda
 
 from mmda_plugin import FASInferencer
 from mmda_plugin.deploy.calibrate import Goal
@@ -23,8 +22,10 @@ def calibrate(trained, data_root):
 
 
 def changed(trained):
-    before, after = weights_of(trained / 'best.pth'), weights_of('new.pth')
-    return {name for name in before if not torch.equal(before[name], after[name])}
+    before, after = (calibration_of(path) for path in (trained / 'best.pth', 'new.pth'))
+    assert after['origin']['source'] == 'calibrate'
+    before, after = (one['statistics'] | {'thresholds': one['thresholds']} for one in (before, after))
+    return {name for name in before if before[name] != after[name]}
 
 
 def verdicts(data_root):
@@ -33,7 +34,7 @@ def verdicts(data_root):
 
 def test_unlabelled_captures_change_only_the_map(calibrate, trained):
     calibrate(labelled=False)
-    assert changed(trained) == {'neck.stored_maps'}
+    assert changed(trained) == {'maps'}
     assert 'already exists' in calibrate(labelled=False, status=1)
 
 
@@ -45,7 +46,7 @@ def test_live_captures_set_the_threshold_for_a_bpcer(calibrate, trained, data_ro
 
 def test_both_classes_set_the_equal_error_rate(calibrate, trained, data_root):
     calibrate()
-    assert changed(trained) == {'thresholds', 'neck.stored_maps'}
+    assert changed(trained) == {'thresholds', 'maps'}
     accepted = verdicts(data_root)
     assert accepted[~LIVE].mean() == pytest.approx((~accepted[LIVE]).mean(), abs=0.051)
 

@@ -1,9 +1,13 @@
 import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, SMOKE, assert_same_weights, free_port, mmda, rows_of, run, weights_of
+from support import ROOT, SMOKE, assert_same_weights, calibration_of, free_port, mmda, rows_of, run
 
 
 def two_processes(*arguments):
@@ -28,7 +32,7 @@ def test_two_processes_train_resume_and_test_as_one(data_root, frozen):
     two_processes(ROOT / 'tools/test.py', SMOKE, 'two/best.pth', '--launcher', 'pytorch', '--work-dir', 'two', *options)
     # Without its thresholds, the checkpoint is calibrated anew, by one process on the same 45 rows.
     checkpoint = torch.load('two/best.pth', weights_only=True)
-    checkpoint['state_dict']['thresholds'].fill_(torch.nan)
+    checkpoint['calibration'] = None
     torch.save(checkpoint, 'bare.pth')
     mmda('test', SMOKE, 'bare.pth', '--work-dir', 'one', *options)
 
@@ -38,7 +42,7 @@ def test_two_processes_train_resume_and_test_as_one(data_root, frozen):
     assert one == two
     one, two = (json.loads(Path(name, 'metrics.json').read_text()) for name in ('one', 'two'))
     assert all(two[name] == pytest.approx(one[name], abs=1e-6) for name in ('hter', 'eer', 'auc', 'threshold'))
-    assert weights_of('two/best.pth')['thresholds'].isfinite().all()
+    assert len(calibration_of('two/best.pth')['thresholds']) == 7
 
 
 def test_a_lone_necks_map_is_the_same_on_every_rank():
@@ -55,3 +59,38 @@ def test_a_lone_necks_map_is_the_same_on_every_rank():
     two_processes('ranks.py')
     assert torch.equal(torch.load('0.pt'), torch.load('1.pt'))
     assert torch.load('0.pt').std() > 0
+
+
+def on_two_machines(*arguments, status=0):
+    """Each rank runs in a folder of its own, so that no relative path is shared."""
+    environment = os.environ | dict(MASTER_ADDR='127.0.0.1', MASTER_PORT=free_port(), WORLD_SIZE='2', LOCAL_RANK='0')
+    environment |= dict(LOCAL_WORLD_SIZE='1', GLOO_SOCKET_IFNAME='lo', CUDA_VISIBLE_DEVICES='')
+    command = [sys.executable, *map(str, arguments)]
+
+    def machine(rank):
+        Path(f'machine{rank}').mkdir(exist_ok=True)
+        settings = dict(cwd=f'machine{rank}', env=environment | {'RANK': str(rank)}, timeout=300)
+        done = subprocess.run(command, capture_output=True, text=True, **settings)
+        assert done.returncode == status, done.stderr[-4000:]
+        return done.stdout + done.stderr
+
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(machine, range(2)))
+
+
+def test_two_machines_without_a_shared_folder_train_resume_and_test(data_root):
+    options = ['--launcher', 'pytorch', '--data-root', data_root, '--work-dir', 'work', '--cfg-options']
+    options += ['model.head.depth=1', 'model.image_sizes.depth=16', 'model.data_preprocessor.drop_modalities=0.3']
+    train = [ROOT / 'tools/train.py', SMOKE, '--auto-scale-lr']
+    on_two_machines(*train, *options)
+    assert not list(Path('machine1').rglob('*.pth'))
+    assert torch.load('machine0/work/epoch_2.pth')['optimizer']['param_groups'][0]['lr'] == 1e-3
+
+    # The second machine has a later epoch than the first, which it must not resume from.
+    Path('machine0/work/epoch_2.pth').rename('machine1/work/epoch_2.pth')
+    on_two_machines(*train, '--resume', *options)
+    assert_same_weights('machine0/work/epoch_2.pth', 'machine1/work/epoch_2.pth')
+
+    on_two_machines(ROOT / 'tools/test.py', SMOKE, 'work/best.pth', *options)
+    assert len(rows_of('machine0/work/scores.csv')) == 25
+    assert all('earlier run' in printed for printed in on_two_machines(*train, *options, status=1))

@@ -25,7 +25,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data_root):
     options = ['--resume', '--cfg-options', 'train_cfg.max_epochs=3', 'model.head.depth=2']
     options += ['train_dataloader.num_workers=2', 'train_dataloader.persistent_workers=True']
     context = multiprocessing.get_context('forkserver')
-    context.set_forkserver_preload(['mmda_plugin', 'open_clip'])
+    context.set_forkserver_preload(['mmda_plugin.engine', 'open_clip'])
 
     def start(work_dir):
         arguments = ['train', SMOKE, '--data-root', data_root, '--work-dir', Path(work_dir).resolve(), *options]

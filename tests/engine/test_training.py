@@ -5,18 +5,24 @@ from pathlib import Path
 import pytest
 import torch
 from mmengine.runner import Runner
-from support import ROOT, SMOKE, assert_same_weights, captures_of, mmda, rows_of, run, weights_of, write_image
+from support import (
+    ROOT,
+    SMOKE,
+    assert_same_weights,
+    captures_of,
+    mmda,
+    rows_of,
+    run,
+    train_smoke,
+    weights_of,
+    write_image,
+)
 
 from mmda_plugin import FASInferencer
+from mmda_plugin.configs import load_config
 from mmda_plugin.engine.embeddings import EmbeddingStore
-from mmda_plugin.engine.runs import load_config
 from mmda_plugin.engine.selection import lowest_eer
 from mmda_plugin.evaluation.rates import eer_threshold
-
-
-def train(root, work_dir, *options, status=0):
-    options = ['--cfg-options', *options] if options else []
-    return mmda('train', SMOKE, '--data-root', root, '--work-dir', work_dir, *options, status=status)
 
 
 def test_outputs_have_the_documented_form(trained):
@@ -29,10 +35,14 @@ def test_outputs_have_the_documented_form(trained):
 
     best = torch.load(trained / 'best.pth', weights_only=True)
     weights = best['state_dict']
-    assert (best['format_version'], best['config']['model']['type']) == (1, 'MMDAClassifier')
+    assert (best['format_version'], best['config']['model']['type']) == (2, 'MMDAClassifier')
     assert weights['head.prompt_embeddings'].shape == (48, 32)
-    assert len(weights['neck.stored_maps'].unique(dim=0)) == len(weights['thresholds'].unique()) == 7
-    assert metrics['threshold'] == weights['thresholds'][-1]
+    calibration = best['calibration']
+    maps, thresholds = torch.tensor(calibration['statistics']['maps']), calibration['thresholds']
+    assert len(maps.unique(dim=0)) == len(set(thresholds.values())) == 7
+    assert metrics['threshold'] == thresholds['rgb+depth+ir']
+    assert calibration['precision'] == 'fp32'
+    assert calibration['origin'] == {'source': 'validation', 'goal': 'The EER', 'captures': 45}
     assert 'optimizer' in torch.load(trained / 'epoch_3.pth', weights_only=True)
 
 
@@ -55,7 +65,7 @@ def test_each_threshold_is_source_validations_with_the_same_modalities(trained, 
 
 def test_training_needs_nothing_of_the_target(data_root):
     shutil.copytree(data_root, 'data', ignore=shutil.ignore_patterns('S', 'S-*', 'test0*', '*-test.txt'))
-    train('data', 'work')
+    train_smoke('data', 'work')
     assert Path('work/best.pth').is_file()
 
 
@@ -69,7 +79,7 @@ def test_a_corrupt_file_stops_the_run_before_its_first_step(data_root):
     shutil.copytree(data_root, 'data')
     broken = captures_of(Path('data'), 'W-val')[-1]['depth']
     broken.write_bytes(broken.read_bytes()[:900])
-    printed = train('data', 'work', status=1)
+    printed = train_smoke('data', 'work', status=1)
     assert f'W-val.txt, line 15: {broken}' in printed
     assert 'Epoch(train)' not in printed
 
@@ -79,7 +89,7 @@ def test_accumulation_gives_the_gradient_of_the_whole_batch(data_root):
     same = ['model.neck.attention=da', 'model.data_preprocessor.augments=[]', 'train_dataloader.batch_size=100']
     same += ['optim_wrapper.optimizer.type=SGD', 'optim_wrapper.optimizer.lr=0.1']
     for size in (60, 7):
-        train(data_root, f'work{size}', *same, f'train_dataloader.batch_sampler.micro_batch={size}')
+        train_smoke(data_root, f'work{size}', *same, f'train_dataloader.batch_sampler.micro_batch={size}')
     torch.testing.assert_close(weights_of('work60/epoch_2.pth'), weights_of('work7/epoch_2.pth'), atol=1e-4, rtol=0)
 
 
@@ -91,8 +101,8 @@ def test_the_stock_runner_and_a_data_root_option_give_the_same_run(data_root, mo
 
 
 def test_the_papers_rule_is_labelled_and_leaves_best_alone(data_root):
-    train(data_root, 'plain')
-    train(data_root, 'papers', 'default_hooks.papers_rule.type=ChooseOnTestSetHook')
+    train_smoke(data_root, 'plain')
+    train_smoke(data_root, 'papers', 'default_hooks.papers_rule.type=ChooseOnTestSetHook')
     assert_same_weights('plain/best.pth', 'papers/best.pth')
     assert not Path('papers/metrics.json').exists()
     chosen = json.loads(Path('papers/chosen_on_test_set/metrics.json').read_text())
@@ -115,12 +125,12 @@ def test_embeddings_are_reused_until_an_image_or_the_backbone_changes(data_root,
 
     def images_encoded(work_dir, *options):
         encoded.clear()
-        train('data', work_dir, *frozen, 'default_hooks.embeddings.type=StoredEmbeddingsHook', *options)
+        train_smoke('data', work_dir, *frozen, 'default_hooks.embeddings.type=StoredEmbeddingsHook', *options)
         return sum(encoded)
 
     assert images_encoded('first') == 3 * (60 + 45)
     assert images_encoded('again') == 0
-    train('data', 'uncached', *frozen)
+    train_smoke('data', 'uncached', *frozen)
     torch.testing.assert_close(weights_of('again/best.pth'), weights_of('uncached/best.pth'), atol=2e-4, rtol=0)
     assert images_encoded('other_split', 'train_dataloader.dataset.domains=C,P,S') == 3 * 20
     write_image(captures_of(Path('data'), 'C-train')[0]['ir'])
@@ -131,6 +141,6 @@ def test_embeddings_are_reused_until_an_image_or_the_backbone_changes(data_root,
 def test_tensorboard_works_from_the_config(data_root):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    train(data_root, 'work', 'visualizer.vis_backends.0.type=TensorboardVisBackend')
+    train_smoke(data_root, 'work', 'visualizer.vis_backends.0.type=TensorboardVisBackend')
     events = EventAccumulator(str(next(Path('work').glob('*/vis_data')))).Reload()
     assert len(events.Scalars('eer')) == 2

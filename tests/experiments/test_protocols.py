@@ -27,7 +27,7 @@ def trainings(monkeypatch):
     return started
 
 
-@pytest.mark.parametrize(('name', 'count'), [('p1', 4), ('p2', 12), ('p3', 2), ('ablations', 22), ('baselines', 12)])
+@pytest.mark.parametrize(('name', 'count'), [('p1', 4), ('p2', 12), ('p3', 2), ('ablations', 23), ('baselines', 12)])
 def test_plans_name_real_configs(name, count):
     jobs = {job for row in plan(name, 'paper') for job in row.jobs}
     assert len(jobs) == count

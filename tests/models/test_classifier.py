@@ -39,15 +39,17 @@ def test_a_missing_modality_is_a_black_image(training, image_sizes):
 @torch.no_grad()
 def test_a_missing_modality_costs_no_pass():
     model = tiny_model()
-    model.blank_embeddings()
-    sizes = watch(model)
-    model(PIXELS.float(), present=PRESENT)
+    with model.scoring():
+        model.blank_embeddings()
+        sizes = watch(model)
+        model(PIXELS.float(), present=PRESENT)
     assert sizes == [(8, 3, 32, 32)]
 
 
 @pytest.mark.parametrize('hardware', [False, True])
 def test_precision_follows_the_hardware(monkeypatch, hardware):
-    monkeypatch.setattr('mmda_plugin.models.classifiers.mmda.has_bf16', lambda device: hardware)
+    native = ('bf16', 'fp32') if hardware else ('fp32',)
+    monkeypatch.setattr('mmda_plugin.models.classifiers.base.native_precisions', lambda device: native)
     same = torch.equal(tiny_model(precision='auto')(PIXELS.float()), tiny_model(precision='fp32')(PIXELS.float()))
     assert same != hardware
 

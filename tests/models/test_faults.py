@@ -13,7 +13,7 @@ IMAGES = torch.randn(6, 3, 3, 32, 32, generator=torch.Generator().manual_seed(0)
 
 
 def scores(model, images, labels=None, domains=None):
-    samples = [DataSample(metainfo={'domain_id': domain}) for domain in domains or [0] * len(images)]
+    samples = [DataSample(metainfo={'domain': domain}) for domain in domains or [0] * len(images)]
     for sample, label in zip(samples, labels or [0] * len(images), strict=True):
         sample.set_gt_label(label)
     with torch.no_grad():

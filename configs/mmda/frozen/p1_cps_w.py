@@ -1,6 +1,4 @@
-_base_ = '../../_base_/frozen.py'
+_base_ = ['../p1_cps_w.py', '../../recipes/frozen.py']
+_base_.merge(_base_.pop('recipe'))
 
-train_dataloader = dict(dataset=dict(domains=['C', 'P', 'S']))
-val_dataloader = dict(dataset=dict(domains=['C', 'P', 'S']))
-test_dataloader = dict(dataset=dict(domains=['W']))
 work_dir = 'work_dirs/frozen_p1_cps_w'

@@ -1,6 +1,4 @@
-_base_ = '../../_base_/frozen.py'
+_base_ = ['../p1_psw_c.py', '../../recipes/frozen.py']
+_base_.merge(_base_.pop('recipe'))
 
-train_dataloader = dict(dataset=dict(domains=['P', 'S', 'W']))
-val_dataloader = dict(dataset=dict(domains=['P', 'S', 'W']))
-test_dataloader = dict(dataset=dict(domains=['C']))
 work_dir = 'work_dirs/frozen_p1_psw_c'

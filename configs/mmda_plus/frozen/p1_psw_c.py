@@ -1,6 +1,4 @@
-_base_ = '../../_base_/plus_frozen.py'
+_base_ = ['../../mmda/p1_psw_c.py', '../../recipes/plus_frozen.py']
+_base_.merge(_base_.pop('recipe'))
 
-train_dataloader = dict(dataset=dict(domains=['P', 'S', 'W']))
-val_dataloader = dict(dataset=dict(domains=['P', 'S', 'W']))
-test_dataloader = dict(dataset=dict(domains=['C']))
 work_dir = 'work_dirs/plus_frozen_p1_psw_c'

@@ -12,12 +12,12 @@ from PIL import Image
 
 from ...errors import MMDAError
 from ...files import atomic_path
-from ...names import LIVE, describe_video
+from ...names import LIVE, RGB_FOLDERS, describe_video
 from ...parallel import in_threads
 from ...tables import write_csv
 from ..benchmark import are_published
 from ..captures import Captures
-from ..layout import LISTS_SOURCE, MODALITIES, RGB_FOLDERS, SPLITS, frames_in, is_synthetic, list_path
+from ..layout import LISTS_SOURCE, MODALITIES, SPLITS, frames_in, is_synthetic, list_path
 from ..lists import MISSING, read_lists
 
 T = TypeVar('T')

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import MMDAError
-from ...names import LIVE
+from ...labels import parse_label
+from ...names import LIVE, RGB_FOLDERS
 from ..folders import find_captures
-from ..layout import DATASET_NAMES, MODALITIES, RGB_FOLDERS, SPLITS
-from ..lists import parse_label
+from ..layout import DATASET_NAMES, MODALITIES, SPLITS
 from .common import Frame, check_folders, hold_out, link, write_lists
 
 

@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 
 from ...errors import MMDAError
+from ...labels import parse_label
 from ...names import LIVE, describe_video
 from ...tables import open_table
-from ..lists import parse_label
 from .common import SPLIT_NAMES, Frame, check_folders, convert_all, given_lists, save_image, settle_lists, spread
 
 _FOLDER = 'WMCA-Image/R_CDIT'

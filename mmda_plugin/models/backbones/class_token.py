@@ -1,6 +1,6 @@
 """open_clip's vision transformer, computed for its class token alone.
 
-It reads the weights of open_clip's own module and gives the same output. The last block skips the
+It reads the weights of a tower that ``is_plain_vit``, and gives the same output. The last block skips the
 patch tokens, and QuickGELU's factor moves into the weights, which leaves one fused SiLU.
 """
 
@@ -14,7 +14,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from ...internals.torch import pack_weight, packed_linear
+
 _QUICK = 1.702  # QuickGELU(x) = SiLU(1.702 x) / 1.702
+_CAPTURE_TOKENS = 3 * 197  # what packed weights are laid out for
 
 
 class Dense(NamedTuple):
@@ -26,8 +29,7 @@ class Dense(NamedTuple):
 
     def __call__(self, x: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
-            algorithm = 'none' if self.activation == 'gelu' else ''
-            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, self.activation, [], algorithm)
+            return packed_linear(x, self.weight, self.bias, self.activation)
         if (
             x.device.type == 'cpu'
             and x.dtype == torch.float32
@@ -65,40 +67,23 @@ class Block(NamedTuple):
     heads: int
 
 
-def is_plain_vit(visual: Any) -> bool:
-    """Whether the tower is made only of the parts that this file computes."""
-    from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
-
-    return (
-        type(visual) is VisionTransformer
-        and visual.attn_pool is None
-        and visual.pool_type == 'tok'
-        and isinstance(visual.patch_dropout, nn.Identity)
-        and all(
-            type(block) is ResidualAttentionBlock
-            and isinstance(block.ls_1, nn.Identity)
-            and (isinstance(block.mlp[1], QuickGELU) or getattr(block.mlp[1], 'approximate', '') == 'none')
-            for block in visual.transformer.resblocks
-        )
-    )
-
-
 class ClassTokenViT:
     """A tower's weights in ``dtype``. Gradients reach the originals unless ``packed``.
 
+    The first layer is in ``stem_dtype``: rounding pixels to bf16 would be two thirds of the tower's whole error.
     ``packed`` lays the weights out for oneDNN's fused CPU kernels, for inference only.
     """
 
-    def __init__(self, visual: Any, dtype: torch.dtype, packed: bool = False) -> None:
-        self.visual, self.dtype, self.packed = visual, dtype, packed
-        self.patches = self._dense(visual.conv1.weight.flatten(1), None)
+    def __init__(self, visual: Any, dtype: torch.dtype, stem_dtype: torch.dtype, packed: bool = False) -> None:
+        self.visual, self.dtype, self.stem_dtype, self.packed = visual, dtype, stem_dtype, packed
+        self.patches = Dense(self._matrix(visual.conv1.weight.flatten(1), stem_dtype), None)
         self.blocks = [self._block(block) for block in visual.transformer.resblocks]
 
+    def _matrix(self, weight: Tensor, dtype: torch.dtype) -> Tensor:
+        return pack_weight(weight.to(dtype), _CAPTURE_TOKENS) if self.packed else weight.to(dtype)
+
     def _dense(self, weight: Tensor, bias: Tensor | None, activation: str = 'none') -> Dense:
-        weight = weight.to(self.dtype)
-        if self.packed:
-            weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 591)
-        return Dense(weight, None if bias is None else bias.to(self.dtype), activation)
+        return Dense(self._matrix(weight, self.dtype), None if bias is None else bias.to(self.dtype), activation)
 
     def _block(self, block: Any) -> Block:
         attention, (first, activation, second) = block.attn, block.mlp
@@ -123,18 +108,17 @@ class ClassTokenViT:
             for number, block in enumerate(self.blocks, 1):
                 x = run(block, x, 1 if number == len(self.blocks) else x.shape[1])
                 if number in texture_blocks:
-                    centred = x[:, 1:] - x[:, 1:].mean(dim=1, keepdim=True)
-                    texture.append((centred.square().mean(dim=1) + 1e-8).sqrt())
+                    texture.append(texture_of(x))
             return torch.cat([self.visual.ln_post(x[:, 0].float()) @ self.visual.proj, *texture], dim=1)
 
     def _tokens(self, images: Tensor) -> Tensor:
         visual, count = self.visual, images.shape[0]
         patch = visual.conv1.kernel_size[0]
         grid = images.shape[-1] // patch
-        patches = images.to(self.dtype).reshape(count, 3, grid, patch, grid, patch).permute(0, 2, 4, 1, 3, 5)
+        patches = images.to(self.stem_dtype).reshape(count, 3, grid, patch, grid, patch).permute(0, 2, 4, 1, 3, 5)
         x = self.patches(patches.reshape(count, grid * grid, 3 * patch * patch))
         x = torch.cat([visual.class_embedding.expand(count, 1, x.shape[-1]), x.float()], dim=1)
-        return visual.ln_pre(x + _positions(visual.positional_embedding, grid))  # (N, 1 + grid², W), fp32
+        return visual.ln_pre(x + resample_positions(visual.positional_embedding, grid))  # (N, 1 + grid², W), fp32
 
 
 def _run_block(block: Block, x: Tensor, queries: int) -> Tensor:
@@ -170,7 +154,13 @@ def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return F.scaled_dot_product_attention(q, k, v)
 
 
-def _positions(table: Tensor, grid: int) -> Tensor:
+def texture_of(tokens: Tensor) -> Tensor:
+    """The deviation (N, W) over an image of the patch tokens among (N, 1 + grid², W)."""
+    centred = tokens[:, 1:] - tokens[:, 1:].mean(dim=1, keepdim=True)
+    return (centred.square().mean(dim=1) + 1e-8).sqrt()
+
+
+def resample_positions(table: Tensor, grid: int) -> Tensor:
     """Position embeddings (1 + side², W), resampled to (1 + grid², W)."""
     side = math.isqrt(table.shape[0] - 1)
     if side == grid:

@@ -1,7 +1,7 @@
 """The image tower of an open_clip model."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -10,8 +10,12 @@ from mmpretrain.registry import MODELS
 from torch import Tensor
 
 from ...errors import MMDAError
+from ...internals.open_clip import build_image_tower
+from ...internals.torch import can_pack
 from ..clip import DEFAULT_MODEL, architecture, load_clip
-from .class_token import ClassTokenViT, is_plain_vit
+from .class_token import ClassTokenViT, resample_positions, texture_of
+from .plain_vit import is_plain_vit
+from .tuning import add_lora, freeze_stages, load_base_weights
 
 _CPU_CHUNK_PIXELS = 6 * 224 * 224  # more at once would fall out of the cache
 
@@ -20,7 +24,8 @@ _CPU_CHUNK_PIXELS = 6 * 224 * 224  # more at once would fall out of the cache
 class OpenCLIPBackbone(BaseModule):
     """Maps normalised images (N, 3, S, S) to a tuple of one fp32 embedding (N, D).
 
-    Nothing is downloaded until ``init_weights``, so a checkpoint alone can restore it.
+    ``visual`` is open_clip's tower. While it is an untouched vision transformer, a faster equivalent runs in its
+    place. Nothing is downloaded until ``init_weights``, so a checkpoint alone can restore it.
 
     Args:
         model_name: One of ``open_clip.list_models()``.
@@ -28,7 +33,12 @@ class OpenCLIPBackbone(BaseModule):
         embed_dim, vision_cfg: Changes to the architecture, for a small tower with random weights.
         texture_blocks: Blocks, counted from 1, whose patch tokens' deviations follow the embedding.
         compile: Use ``torch.compile``, which repays its start-up only in a long run.
+        frozen_stages: Freeze the embeddings and so many blocks; -1 freezes nothing.
+        lora: Train only low-rank updates of the other blocks. ``add_lora`` has the settings.
     """
+
+    # Set in weights whose thresholds were found with the first layer in 16 bits, like the rest.
+    rounds_pixels: Tensor
 
     def __init__(
         self,
@@ -38,8 +48,10 @@ class OpenCLIPBackbone(BaseModule):
         vision_cfg: dict[str, Any] | None = None,
         texture_blocks: Sequence[int] = (),
         compile: bool = False,
+        frozen_stages: int = -1,
+        lora: dict[str, Any] | None = None,
     ) -> None:
-        from open_clip.model import _build_vision_tower
+        from open_clip.transformer import VisionTransformer
 
         super().__init__()
         self.model_name, settings = architecture(model_name, pretrained)
@@ -47,70 +59,83 @@ class OpenCLIPBackbone(BaseModule):
         self.embed_dim: int = embed_dim or settings['embed_dim']
         vision_cfg = settings['vision_cfg'] | (vision_cfg or {})
         self.image_size: int = vision_cfg['image_size']
-        self.visual = _build_vision_tower(self.embed_dim, vision_cfg, settings.get('quick_gelu', False))
-        self._is_plain = is_plain_vit(self.visual)
-        self._prepared: ClassTokenViT | None = None
-        self._shared: dict[torch.dtype, ClassTokenViT] | None = None
-        self.texture_blocks, self.compiled = sorted(set(texture_blocks)), compile
-        if texture_blocks and not (
-            self._is_plain and 0 < min(texture_blocks) <= max(texture_blocks) < vision_cfg['layers']
-        ):
-            raise MMDAError('texture_blocks must be blocks of a plain ViT, before its last one.')
+        self.visual = build_image_tower(self.embed_dim, vision_cfg, settings.get('quick_gelu', False))
+        self.texture_blocks, self.compiled, self.lora = sorted(set(texture_blocks)), compile, lora
+
+        self._is_vit = isinstance(self.visual, VisionTransformer)
+        if not self._is_vit and (texture_blocks or frozen_stages >= 0 or lora is not None):
+            raise MMDAError(f'texture_blocks, frozen_stages and lora need a ViT, which {model_name} is not.')
+        if texture_blocks and not 0 < min(texture_blocks) <= max(texture_blocks) < vision_cfg['layers']:
+            raise MMDAError('texture_blocks must be blocks of the ViT, before its last one.')
         self.texture_dim: int = len(self.texture_blocks) * vision_cfg['width'] if texture_blocks else 0
+        if frozen_stages >= 0:
+            freeze_stages(self.visual, frozen_stages)
+        if lora is not None:
+            add_lora(self.visual, max(frozen_stages, 0), **lora)
+
+        self._prepared: dict[tuple, ClassTokenViT] | None = None  # inside `fixed_weights` only
+        self._rounds_pixels = False  # the buffer's value, which a GPU would have to be waited for
+        self.register_buffer('rounds_pixels', torch.tensor(False))
+        self.register_load_state_dict_post_hook(_note_rounding)
 
     def extra_repr(self) -> str:
         return f'texture_blocks={self.texture_blocks}' if self.texture_blocks else ''
 
     def init_weights(self) -> None:
         if self.pretrained:
-            self.visual.load_state_dict(load_clip(self.model_name, self.pretrained).visual.state_dict())
-        self._prepared, self._is_init = None, True
+            load_base_weights(self.visual, load_clip(self.model_name, self.pretrained).visual.state_dict())
+        self.is_init = True
 
     @contextmanager
-    def sharing_weights(self) -> Iterator[None]:
-        """Within one training pass, calls on several image sizes cast the weights only once."""
-        self._shared = {}
+    def fixed_weights(self) -> Iterator[None]:
+        """The caller leaves the weights alone in this block, so they are cast and packed only once.
+
+        Outside it every call reads them anew, as nothing can tell that a tensor's ``data`` was overwritten.
+        """
+        outer = self._prepared
+        self._prepared = {} if outer is None else outer
         try:
             yield
         finally:
-            self._shared = None
+            self._prepared = outer
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
-        if not self._is_plain:
-            return (self.visual(images).float(),)
+        return (self._run_fast(images) if is_plain_vit(self.visual) else self._run_modules(images),)
+
+    def _run_modules(self, images: Tensor) -> Tensor:
+        if not self._is_vit:
+            return self.visual(images).float()
+        grid = images.shape[-1] // self.visual.patch_size[0]
+        positions = {'positional_embedding': resample_positions(self.visual.positional_embedding, grid)}
+        texture: list[Tensor] = []
+        with ExitStack() as taps:
+            for number in self.texture_blocks:
+                block = self.visual.transformer.resblocks[number - 1]
+                taps.enter_context(block.register_forward_hook(lambda _, __, x: texture.append(texture_of(x.float()))))
+            embedding = torch.func.functional_call(self.visual, positions, (images,))
+        return torch.cat([embedding.float(), *texture], dim=1)
+
+    def _run_fast(self, images: Tensor) -> Tensor:
         device = images.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        if self.training or torch.is_grad_enabled() or torch.compiler.is_exporting():
-            self._prepared = None
-            towers = {} if self._shared is None else self._shared
-            if dtype not in towers:
-                towers[dtype] = ClassTokenViT(self.visual, dtype)
-            return (towers[dtype](images, self.texture_blocks, self.compiled),)
-        if self._prepared is None or self._prepared.dtype != dtype:
-            self._prepared = ClassTokenViT(self.visual, dtype, packed=device == 'cpu' and _can_pack(dtype))
-        chunk = max(1, _CPU_CHUNK_PIXELS // images.shape[-1] ** 2) if device == 'cpu' else len(images)
-        compiled = self.compiled and not self._prepared.packed  # oneDNN's kernels are fused already
-        return (torch.cat([self._prepared(part, self.texture_blocks, compiled) for part in images.split(chunk)]),)
+        stem_dtype = dtype if self._rounds_pixels else torch.float32
+        if torch.compiler.is_exporting():
+            return ClassTokenViT(self.visual, dtype, stem_dtype)(images, self.texture_blocks)
 
-    # The prepared copy is stale once the weights can have changed or moved.
-
-    def train(self, mode: bool = True) -> 'OpenCLIPBackbone':
-        self._prepared = None
-        return super().train(mode)
-
-    def _apply(self, *args: Any, **kwargs: Any) -> 'OpenCLIPBackbone':
-        self._prepared = None
-        return super()._apply(*args, **kwargs)
-
-    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
-        self._prepared = None
-        super()._load_from_state_dict(*args, **kwargs)
+        parts, packed = (images,), False
+        if device == 'cpu' and not torch.is_grad_enabled():
+            parts = images.split(max(1, _CPU_CHUNK_PIXELS // images.shape[-1] ** 2))
+            packed = can_pack(dtype) and (self._prepared is not None or len(parts) > 1)
+        prepared = {} if self._prepared is None else self._prepared
+        key = (images.device, dtype, packed, torch.is_grad_enabled())
+        if key not in prepared:
+            prepared[key] = ClassTokenViT(self.visual, dtype, stem_dtype, packed)
+        compiled = self.compiled and not packed  # oneDNN's kernels are fused already
+        return torch.cat([prepared[key](part, self.texture_blocks, compiled) for part in parts])
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {'_prepared': None}
 
 
-def _can_pack(dtype: torch.dtype) -> bool:
-    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith('AVX'):
-        return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+def _note_rounding(backbone: OpenCLIPBackbone, keys: object) -> None:
+    backbone._rounds_pixels = bool(backbone.rounds_pixels)

@@ -1,11 +1,14 @@
 """The FLIP baseline (ICCV 2023), in the image-text form that multimodal papers compare with."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from ...internals.open_clip import build_text_tower
 from ..clip import architecture, load_clip, tokenize
 from ..heads.baselines import ZeroShotHead
 from .mmda import MMDAClassifier
@@ -22,12 +25,10 @@ class FLIPHead(ZeroShotHead):
     tokens: Tensor
 
     def __init__(self, in_channels: int, text_cfg: dict[str, Any] | None = None, **prompting: Any) -> None:
-        from open_clip.model import _build_text_tower
-
         super().__init__(in_channels, **prompting)
         settings = architecture(self.model_name, self.pretrained)[1]
         text_cfg = settings['text_cfg'] | (text_cfg or {})
-        self.text = _build_text_tower(self.width, text_cfg, settings.get('quick_gelu', False))
+        self.text = build_text_tower(self.width, text_cfg, settings.get('quick_gelu', False))
         self.register_buffer('tokens', tokenize(self.prompts, self.model_name))
 
     def init_weights(self) -> None:
@@ -60,9 +61,15 @@ class FLIPClassifier(MMDAClassifier):
         self.mix.weight.data = torch.eye(3).repeat(1, count)[..., None, None] / count
         self.mix.bias = nn.Parameter(torch.zeros(3))
 
-    def embed(self, inputs: Tensor, present: Tensor) -> Tensor:
-        if inputs.ndim == 3:
-            return inputs
-        black = self.data_preprocessor.normalize(inputs.new_zeros(3, 1, 1))
-        images = inputs.where(present.to(inputs.device)[..., None, None, None], black)
+    def embed(self, images: Tensor, present: Tensor) -> Tensor:
         return self.encode(self.mix(images.flatten(1, 2)), self.image_sizes[0])[:, None]
+
+    # The prompts' vectors follow the text tower, whose average in training may be what was validated.
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        return super().statistics() | {'prompts': self.head.prompt_embeddings.cpu().numpy().copy()}
+
+    def use_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
+        super().use_statistics(statistics)
+        if 'prompts' in statistics:
+            self.head.prompt_embeddings.copy_(torch.from_numpy(statistics['prompts']))

@@ -10,12 +10,13 @@ from mmpretrain.structures import DataSample
 from torch import Tensor
 
 from ...errors import MMDAError
+from ...hardware import to_device
 from ..clip import DEFAULT_MODEL, architecture, encode_prompts
 from ..prompts import FAS_PROMPTS
 
 
 def labels_of(data_samples: Sequence[DataSample], device: torch.device) -> Tensor:
-    return torch.cat([sample.gt_label for sample in data_samples]).to(device, non_blocking=True)
+    return to_device(torch.cat([sample.gt_label for sample in data_samples]), device)
 
 
 class Head(BaseModule):
@@ -72,7 +73,7 @@ class PromptHead(Head):
     def init_weights(self) -> None:
         if self.pretrained:
             self.prompt_embeddings.copy_(encode_prompts(self.prompts, self.model_name, self.pretrained))
-        self._is_init = True
+        self.is_init = True
 
     @property
     def membership(self) -> Tensor:

@@ -21,6 +21,8 @@ def class_mean_logits(images: Tensor, prompts: Tensor, membership: Tensor) -> Te
 class ZeroShotHead(PromptHead):
     """Compares the mean direction of a sample's embeddings (B, M, D) with the prompts. It has no parameters."""
 
+    takes_tokens = True
+
     def __init__(self, in_channels: int, **prompting: Any) -> None:
         super().__init__(**prompting)
         if in_channels % self.width:

@@ -24,6 +24,7 @@ class UDSAHead(PromptHead):
     Args:
         in_channels: The features' width. A linear layer maps any other to the prompts' width.
         num_experts, hidden_channels: The experts of each adapter, and their hidden units in all.
+        loss: ``RS2Loss``, or any of MMPretrain's, which scores the classifier and aligns nothing.
         **prompting: See ``PromptHead``.
     """
 
@@ -45,7 +46,7 @@ class UDSAHead(PromptHead):
         self._start_classifier()
 
     def init_weights(self) -> None:
-        if not self._is_init:
+        if not self.is_init:
             super().init_weights()
             self._start_classifier()
 
@@ -91,6 +92,11 @@ class UDSAHead(PromptHead):
 
     def loss_by_labels(self, feats: tuple[Tensor, ...], labels: Tensor) -> dict[str, Tensor]:
         vectors, prompts = self.paths(feats)
+        if not hasattr(self.loss_module, 'classify'):
+            return {
+                'loss_cls': self.loss_module(self.classify(vectors[-1]), labels),
+                'loss_prompts': self.loss_module(self.classify(prompts[0]), self.prompt_labels),
+            }
         return {
             'loss_cls': self.loss_module.classify(self.classify(vectors[-1]), labels),
             'loss_prompts': self.loss_module.classify(self.classify(prompts[0]), self.prompt_labels),

@@ -10,10 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...decision.calibration import Calibration
 from ...errors import MMDAError
 from ...files import PathLike, atomic_path
+from .migrations import upgrade
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def plain(value: Any, copy: bool = False) -> Any:
@@ -33,7 +35,13 @@ def plain(value: Any, copy: bool = False) -> Any:
 
 def model_only(checkpoint: dict[str, Any]) -> dict[str, Any]:
     """Without what only resuming needs."""
-    return {key: checkpoint[key] for key in ('format_version', 'meta', 'config', 'signature', 'state_dict')}
+    keys = ('format_version', 'meta', 'config', 'signature', 'state_dict', 'calibration')
+    return {key: checkpoint[key] for key in keys}
+
+
+def calibration_in(checkpoint: dict[str, Any]) -> Calibration | None:
+    stored = checkpoint.get('calibration')
+    return Calibration.from_plain(stored) if stored and stored['thresholds'] else None
 
 
 def write_checkpoint(checkpoint: dict[str, Any], path: PathLike) -> None:
@@ -63,6 +71,10 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
     version = checkpoint.get('format_version', FORMAT_VERSION)
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise MMDAError(f'{path} has format {version}, newer than this release reads. Upgrade mmda_plugin.')
+    try:
+        upgrade(checkpoint)
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise MMDAError(f'{path} is not a whole checkpoint of format {version}: {error!r}.') from None
     return checkpoint
 
 
@@ -74,6 +86,7 @@ def signature(model: Any) -> dict[str, Any]:
             'image_sizes': getattr(model, 'image_sizes', None),
             'backbone': getattr(getattr(model, 'backbone', None), 'model_name', None),
             'texture_blocks': getattr(getattr(model, 'backbone', None), 'texture_blocks', None),
+            'lora': getattr(getattr(model, 'backbone', None), 'lora', None),
             'attention': getattr(getattr(model, 'neck', None), 'kind', None),
         }
     )

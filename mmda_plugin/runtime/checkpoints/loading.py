@@ -7,14 +7,17 @@ import torch
 from mmengine.config import Config
 from mmpretrain.registry import MODELS
 
-from ...engine.runs import find_config
+from ...configs import find_config
+from ...decision.calibration import Calibration
 from ...errors import MMDAError
 from ...files import PathLike
-from ...models import MMDAClassifier
-from .format import read_checkpoint, require_match
+from ...models import FASModel
+from .format import calibration_in, read_checkpoint, require_match
 
 _PARTS = {
     'MMDAClassifier',
+    'FLIPClassifier',
+    'FLIPHead',
     'FASDataPreprocessor',
     'OpenCLIPBackbone',
     'MD2ANeck',
@@ -27,8 +30,9 @@ _LARGEST_SETTING = 8192
 
 
 class Loaded(NamedTuple):
-    model: MMDAClassifier
+    model: FASModel
     image_size: int  # what images are resized to when they are read
+    calibration: Calibration
     checkpoint: dict[str, Any]
 
 
@@ -36,7 +40,7 @@ def _vetted(node: Any, path: PathLike, numbers_only: bool = False) -> Any:
     """The stored settings, if they name only our parts. The registry would import any other dotted name."""
     if isinstance(node, dict):
         vetted = {
-            key: _vetted(value, path, numbers_only or key == 'vision_cfg')
+            key: _vetted(value, path, numbers_only or key in ('vision_cfg', 'text_cfg'))
             for key, value in node.items()
             if key not in ('augments', 'compile')
         }
@@ -57,24 +61,33 @@ def _vetted(node: Any, path: PathLike, numbers_only: bool = False) -> Any:
 def load_model(
     path: PathLike, device: str | None = None, precision: str | None = None, config: PathLike | Config | None = None
 ) -> Loaded:
-    """A model ready to score. ``config``, a file that the caller trusts, is needed for parts that are not ours."""
+    """``config``, a file that the caller trusts, is needed for parts that are not ours."""
     checkpoint = read_checkpoint(path)
     try:
         stored, size = checkpoint['config']['model'], checkpoint['meta']['dataset_meta']['image_size']
     except (KeyError, TypeError):
-        raise MMDAError(f'{path} was not written by training an MMDAClassifier with this plugin.') from None
+        raise MMDAError(f'{path} was not written by training an anti-spoofing model with this plugin.') from None
     trusted: Any = Config.fromfile(find_config(config)) if isinstance(config, str | Path) else config
     settings = trusted.model.to_dict() if trusted else _vetted(stored, path)
     settings |= {'precision': precision} if precision else {}
+    # On the meta device no random weights are drawn, and none of a hostile size are allocated.
+    model = _restore(settings, checkpoint, path, 'cpu' if config else 'meta')
+    if any(buffer.is_meta for buffer in model.buffers()):  # those that are computed, and not saved
+        model = _restore(settings, checkpoint, path, 'cpu')
+    if (calibration := calibration_in(checkpoint)) is None:
+        raise MMDAError(f'{path} has no thresholds, as it was saved without validation. Use best.pth.')
+    if calibration.modalities != model.modalities:
+        raise MMDAError(f'{path} has thresholds for {calibration.modalities}, but takes {model.modalities}.')
+    model.requires_grad_(False).to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
+    return Loaded(model, _vetted(size, path, numbers_only=True), calibration, checkpoint)
+
+
+def _restore(settings: dict[str, Any], checkpoint: dict[str, Any], path: PathLike, device: str) -> FASModel:
     try:
-        # On the meta device no random weights are drawn, and none of a hostile size are allocated.
-        with torch.device('cpu' if config else 'meta'), MODELS.switch_scope_and_registry('mmpretrain'):
+        with torch.device(device), MODELS.switch_scope_and_registry('mmpretrain'):
             model = MODELS.build(settings)
     except (TypeError, KeyError, ValueError) as error:
         raise MMDAError(f'{path}: cannot build its model: {error}') from None
     require_match(model, checkpoint, path)
     model.load_state_dict(checkpoint['state_dict'], assign=True)
-    if model.thresholds.isnan().all():
-        raise MMDAError(f'{path} has no thresholds, as it was saved without validation. Use best.pth.')
-    model.requires_grad_(False).to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
-    return Loaded(model, _vetted(size, path, numbers_only=True), checkpoint)
+    return model

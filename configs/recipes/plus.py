@@ -1,0 +1,8 @@
+# Adds texture features and dropped modalities, and has simulated sensors in place of the paper's augmentation.
+# Their gain was measured with a frozen tower only; see docs/results.md.
+recipe = dict(
+    model=dict(
+        backbone=dict(texture_blocks=[2, 4, 6, 8]),
+        data_preprocessor=dict(augments=[dict(type='SensorAugment', prob=0.5)], drop_modalities=0.2),
+    ),
+)

@@ -1,0 +1,60 @@
+"""What validation, or ``mmda calibrate``, learns about one set of weights."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .subsets import subset_ids, subset_names
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """It is saved beside the weights, and holds for those weights alone.
+
+    Attributes:
+        thresholds: (S,), one for each subset of the modalities; NaN where there is none.
+        statistics: What the network needs to score as it did then, such as MD2A's ``maps`` (S, H, T, T).
+        precision: That of the scores which set the thresholds. None in a file that did not record it.
+        origin: The ``source`` of those scores, with the ``goal`` and the number of ``captures``.
+    """
+
+    modalities: tuple[str, ...]
+    thresholds: np.ndarray
+    statistics: Mapping[str, np.ndarray] = field(default_factory=dict)
+    precision: str | None = None
+    origin: Mapping[str, Any] = field(default_factory=dict)
+
+    def threshold_for(self, present: np.ndarray) -> np.ndarray:
+        """The thresholds (...,) of captures that have the modalities marked in ``present`` (..., M)."""
+        return self.thresholds[subset_ids(present)]
+
+    def to_plain(self) -> dict[str, Any]:
+        """In built-in types, with the thresholds by names such as ``rgb+ir``."""
+        named = zip(subset_names(self.modalities), self.thresholds.tolist(), strict=True)
+        return {
+            'modalities': list(self.modalities),
+            'thresholds': {name: value for name, value in named if math.isfinite(value)},
+            'statistics': {name: values.tolist() for name, values in self.statistics.items()},
+            'precision': self.precision,
+            'origin': dict(self.origin),
+        }
+
+    @classmethod
+    def from_plain(cls, stored: Mapping[str, Any]) -> 'Calibration':
+        modalities = tuple(stored['modalities'])
+        return cls(
+            modalities,
+            np.array([stored['thresholds'].get(name, math.nan) for name in subset_names(modalities)], float),
+            {name: np.array(values, np.float32) for name, values in stored.get('statistics', {}).items()},
+            stored.get('precision'),
+            stored.get('origin', {}),
+        )
+
+
+def up_to_fp32(threshold: float) -> float:
+    """The same verdicts on fp32 scores, even for a caller that compares them in fp32."""
+    rounded = np.float32(threshold)
+    return float(rounded if float(rounded) >= threshold else np.nextafter(rounded, np.float32(math.inf)))

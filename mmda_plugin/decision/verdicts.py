@@ -1,0 +1,57 @@
+"""The one place where a score becomes a verdict. In any doubt, it is not live."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from ..errors import MMDAError
+from .calibration import Calibration
+
+Result = dict[str, Any]
+
+
+def is_live(score: Any, threshold: Any) -> Any:
+    """Of numbers, or of arrays. NaN on either side is not live."""
+    return score >= threshold
+
+
+def failure(cause: object) -> Result:
+    return dict(score=None, is_live=False, threshold=None, modalities=[], error=str(cause))
+
+
+def _verdict(score: float, threshold: float, modalities: list[str]) -> Result:
+    live = is_live(score, threshold)
+    return dict(
+        score=score,
+        is_live=live,
+        threshold=threshold,
+        modalities=modalities,
+        pred_label=int(live),
+        pred_class='live' if live else 'spoof',
+    )
+
+
+def judge(score: float, present: np.ndarray, calibration: Calibration) -> Result:
+    """The result of a capture that has the modalities marked in ``present`` (M,)."""
+    used = list(compress(calibration.modalities, present))
+    threshold = float(calibration.threshold_for(present))
+    if not math.isfinite(threshold):
+        return failure(f'The model has no threshold for {"+".join(used)}; `mmda calibrate` can set one.')
+    return _verdict(score, threshold, used) if math.isfinite(score) else failure('The score is not finite.')
+
+
+def pool(results: Sequence[Result]) -> Result:
+    """One verdict for the frames of one attempt: their mean score against their mean threshold.
+
+    A bad frame fails the attempt, or covering a sensor would choose which frames count.
+    """
+    if failed := [result['error'] for result in results if 'error' in result]:
+        return failure(failed[0]) | {'frames': len(results)}
+    if not results:
+        raise MMDAError('An attempt needs at least one frame.')
+    score, threshold = (float(np.mean([result[key] for result in results])) for key in ('score', 'threshold'))
+    used = list(dict.fromkeys(name for result in results for name in result['modalities']))
+    return _verdict(score, threshold, used) | {'frames': len(results)}

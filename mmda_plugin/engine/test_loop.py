@@ -1,0 +1,53 @@
+"""Testing with the calibration that belongs to the weights."""
+
+from typing import Any
+
+import torch
+from mmengine.runner import TestLoop
+from mmpretrain.registry import LOOPS
+
+from ..errors import MMDAError
+from ..internals.mmengine import has_loaded
+from .access import bare_model, has_stage
+from .calibration_hook import current_calibration
+from .embeddings import loader_to_use
+from .validation import add_verdicts
+
+
+@LOOPS.register_module()
+class CalibratedTestLoop(TestLoop):
+    """Weights that have no calibration, such as a zero-shot model's, first get one from source validation."""
+
+    def run(self) -> dict[str, float]:
+        runner, model = self.runner, bare_model(self.runner)
+        if not (has_loaded(runner) or model.is_init):
+            if has_stage(runner, 'train'):
+                raise MMDAError('Give a checkpoint to test. Only a config that does not train can do without.')
+            model.init_weights()  # Runner.test never does
+        runner.call_hook('before_test')
+        if current_calibration(runner) is None and has_stage(runner, 'val'):
+            runner.val_loop.run()
+        runner.call_hook('before_test_epoch')
+        metrics = self.measure()
+        runner.call_hook('after_test_epoch', metrics=metrics)
+        runner.call_hook('after_test')
+        return metrics
+
+    @torch.no_grad()
+    def measure(self, with_hooks: bool = True) -> dict[str, float]:
+        """The metrics of the weights as they are."""
+
+        def call_hooks(name: str, **arguments: Any) -> None:
+            if with_hooks:
+                self.runner.call_hook(name, **arguments)
+
+        model, calibration = bare_model(self.runner), current_calibration(self.runner)
+        if calibration is None:
+            raise MMDAError('These weights have no thresholds, and the config has no validation to find them.')
+        with model.scoring(calibration):
+            for index, batch in enumerate(loader_to_use(self.runner, self.dataloader)):
+                call_hooks('before_test_iter', batch_idx=index, data_batch=batch)
+                samples = add_verdicts(model.test_step(batch), torch.stack(list(batch['present'])), calibration)
+                self.evaluator.process(samples, batch)
+                call_hooks('after_test_iter', batch_idx=index, data_batch=batch, outputs=samples)
+        return self.evaluator.evaluate(len(self.dataloader.dataset))

@@ -1,0 +1,171 @@
+"""The interface between an anti-spoofing network and everything that trains, calibrates or deploys it."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmpretrain.models.classifiers import BaseClassifier
+from mmpretrain.structures import DataSample
+from torch import Tensor
+
+from ...datasets.domains import number_domains
+from ...datasets.layout import MODALITIES, as_names
+from ...decision.calibration import Calibration
+from ...decision.subsets import subset_ids, subset_masks
+from ...errors import MMDAError, require_choice
+from ...hardware import DTYPES, PRECISIONS, native_precisions, tf32, to_device
+from ..heads.base import labels_of
+
+MAX_MODALITIES = 6
+
+
+class FASModel(BaseClassifier):
+    """Maps normalised images (B, M, 3, S, S) to scores and losses. It holds no threshold.
+
+    A method gives ``embed`` and ``classify``, and ``losses`` if cross-entropy will not do. Throughout,
+    ``present`` (B, M) is on the CPU and marks the modalities that each capture has; the others are black.
+
+    Args:
+        precision: Of the tower: ``bf16``, ``fp16``, ``fp32``, or ``auto`` for the best that the hardware has.
+    """
+
+    # Set it if `embed` gives a vector for each modality (B, M, D), and also takes those in place of images.
+    # One pass of the tower then serves every subset of modalities.
+    embeds_separately = False
+
+    def __init__(
+        self,
+        modalities: Sequence[str] = MODALITIES,
+        precision: str = 'auto',
+        data_preprocessor: dict[str, Any] | None = None,
+        init_cfg: dict[str, Any] | None = None,
+    ) -> None:
+        names = as_names(modalities)
+        if not 0 < len(set(names)) == len(names) <= MAX_MODALITIES:
+            raise MMDAError(f'modalities must be 1 to {MAX_MODALITIES} different names, not {names}.')
+        preprocessor = dict(type='mmpretrain.FASDataPreprocessor', modalities=names) | (data_preprocessor or {})
+        super().__init__(init_cfg=init_cfg, data_preprocessor=preprocessor)
+        self.modalities = names
+        self.image_sizes = [224] * len(names)  # what the tower sees, by which micro-batches are sized
+        self.precision = require_choice('precision', precision, PRECISIONS)
+
+    @abstractmethod
+    def embed(self, images: Tensor, present: Tensor) -> Tensor:
+        """The costly part, to one fp32 tensor (B, ...). Run the tower inside ``self.autocast()``."""
+
+    @abstractmethod
+    def classify(self, embedded: Tensor, present: Tensor, domains: Tensor | None = None) -> Tensor:
+        """The cheap part, to the logits (B, 2) of attack and live. Captures of one domain share a number (B,)."""
+
+    def losses(
+        self, embedded: Tensor, present: Tensor, domains: Tensor, data_samples: list[DataSample]
+    ) -> dict[str, Tensor]:
+        logits = self.classify(embedded, present, domains)
+        return {'loss_cls': F.cross_entropy(logits, labels_of(data_samples, logits.device))}
+
+    # A method whose scores rest on statistics of the validation data, as MD2A's do, also gives these three.
+
+    def estimate_statistics(self, embedded: Tensor, present: Tensor, subset: int) -> None:
+        """Learn from captures that all have this subset of modalities."""
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def use_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
+        """The reverse of ``statistics``."""
+
+    def fixed_tower(self) -> AbstractContextManager:
+        """A block in which the caller leaves the tower's weights alone, so that work on them may be kept."""
+        return nullcontext()
+
+    def is_tower_frozen(self) -> bool:
+        return False
+
+    # The rest is the same for every method.
+
+    @property
+    def device(self) -> torch.device:
+        return self.data_preprocessor.device
+
+    def tower_precision(self) -> str:
+        return native_precisions(self.device)[0] if self.precision == 'auto' else self.precision
+
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        precision = self.tower_precision()
+        reduced = precision != 'fp32'
+        cast = torch.autocast(self.device.type, DTYPES[precision]) if reduced else nullcontext()
+        # Scores asked for in fp32 stay exact, to agree with a CPU's and an export's.
+        with cast, tf32(self.device.type == 'cuda' and (reduced or self.training)):
+            yield
+
+    @contextmanager
+    def scoring(self, calibration: Calibration | None = None) -> Iterator[None]:
+        """A block for scoring with fixed weights, as they scored when ``calibration`` was made."""
+        setting = self.precision
+        if calibration and calibration.precision and setting == 'auto':
+            # Where the hardware lacks that precision, fp32 is the nearest to any other.
+            is_native = calibration.precision in native_precisions(self.device)
+            self.precision = calibration.precision if is_native else 'fp32'
+        self.eval()
+        try:
+            with self.fixed_tower():
+                if calibration:
+                    self.use_statistics(calibration.statistics)
+                yield
+        finally:
+            self.precision = setting
+
+    def embed_subsets(self, images: Tensor, present: Tensor) -> Tensor:
+        """One tensor (B, ...) from which ``pick_subset`` gives the embedding of any subset of what is present."""
+        if self.embeds_separately:
+            return self.embed(images, present)
+        embedded = []
+        for mask in torch.tensor(subset_masks(len(self.modalities))):
+            # A capture that lacks the subset is never asked for it, and only keeps the shapes alike.
+            shown = torch.where((present >= mask).all(dim=1, keepdim=True), mask, present)
+            embedded.append(self.embed(self.data_preprocessor.blacken(images, shown), shown))
+        return torch.stack(embedded, dim=1)
+
+    def pick_subset(self, subsets: Tensor, present: Tensor) -> Tensor:
+        if self.embeds_separately:
+            return self.embed(subsets, present)
+        return subsets[torch.arange(len(subsets)), subset_ids(present)]
+
+    def score(self, embedded: Tensor, present: Tensor, domains: Tensor | None = None) -> Tensor:
+        """The probability of live (B,)."""
+        return self.classify(embedded, present, domains).float().softmax(dim=-1)[:, 1]
+
+    def domains_of(self, data_samples: Sequence[DataSample]) -> Tensor:
+        numbers = number_domains(sample.get('domain', '') for sample in data_samples)
+        return to_device(torch.from_numpy(numbers), self.device)
+
+    def annotate(self, embedded: Tensor, present: Tensor, data_samples: list[DataSample]) -> list[DataSample]:
+        """Give each sample its ``pred_score`` (2,)."""
+        scores = self.classify(embedded, present, self.domains_of(data_samples)).float().softmax(dim=-1).cpu()
+        for sample, score in zip(data_samples, scores, strict=True):
+            sample.set_pred_score(score)
+        return data_samples
+
+    def forward(
+        self,
+        inputs: Tensor,
+        data_samples: list[DataSample] | None = None,
+        mode: str = 'tensor',
+        present: Tensor | None = None,
+    ) -> Any:
+        """``tensor`` gives logits (B, 2), ``loss`` the named losses, and ``predict`` scored data samples."""
+        require_choice('mode', mode, ('tensor', 'loss', 'predict'))
+        # DistributedDataParallel moves every argument to the GPU.
+        present = torch.ones(inputs.shape[:2], dtype=torch.bool) if present is None else present.cpu()
+        samples = data_samples or [DataSample() for _ in range(len(inputs))]
+        embedded = self.embed(inputs, present)
+        if mode == 'predict':
+            return self.annotate(embedded, present, samples)
+        if mode == 'loss':
+            return self.losses(embedded, present, self.domains_of(samples), samples)
+        return self.classify(embedded, present, self.domains_of(samples))

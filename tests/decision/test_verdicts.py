@@ -1,0 +1,41 @@
+import json
+import math
+
+import numpy as np
+import pytest
+
+from mmda_plugin.decision.calibration import Calibration, up_to_fp32
+from mmda_plugin.decision.verdicts import judge
+
+MAPS = np.random.default_rng(0).random((3, 2, 2), np.float32)
+CALIBRATION = Calibration(('rgb', 'ir'), np.array([0.3, math.nan, 0.6]), {'maps': MAPS}, 'bf16', {'captures': 9})
+
+
+def test_a_calibration_comes_back_whole_from_plain_data():
+    found = Calibration.from_plain(json.loads(json.dumps(CALIBRATION.to_plain(), allow_nan=False)))
+    assert found.to_plain()['thresholds'] == {'rgb': 0.3, 'rgb+ir': 0.6}
+    np.testing.assert_array_equal(found.thresholds, CALIBRATION.thresholds)
+    np.testing.assert_array_equal(found.statistics['maps'], MAPS, strict=True)
+    assert (found.modalities, found.precision, found.origin) == (('rgb', 'ir'), 'bf16', {'captures': 9})
+
+
+@pytest.mark.parametrize(
+    ('score', 'present', 'live', 'failed'),
+    [
+        (0.3, [True, False], True, False),
+        (0.3, [True, True], False, False),
+        (1.0, [False, True], False, True),
+        (math.nan, [True, True], False, True),
+        (math.inf, [True, True], False, True),
+    ],
+)
+def test_only_a_finite_score_at_its_subsets_threshold_is_live(score, present, live, failed):
+    result = judge(score, np.array(present), CALIBRATION)
+    assert (result['is_live'], 'error' in result) == (live, failed)
+
+
+def test_rounding_a_threshold_changes_no_verdict_on_fp32_scores():
+    for threshold in np.random.default_rng(0).random(200).tolist():
+        nearest = np.float32(threshold)
+        scores = np.array([np.nextafter(nearest, np.float32(0)), nearest, np.nextafter(nearest, np.float32(1))])
+        assert ((scores >= np.float32(up_to_fp32(threshold))) == (scores.astype(float) >= threshold)).all()
