@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint gpu-check
 
 install: $(READY)
 
@@ -17,6 +17,12 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+# A GPU machine may have no network. An environment that already has the libraries is used as it is.
+gpu-check:
+	@if test -f $(READY) || ! $(PYTHON) -c 'import mmpretrain, open_clip' 2>/dev/null; \
+	then $(MAKE) -s install && $(BIN)/python tools/gpu_check.py; \
+	else PYTHONPATH=.:$$PYTHONPATH $(PYTHON) tools/gpu_check.py; fi
 
 lint: $(READY)
 	$(BIN)/ruff check .
