@@ -70,8 +70,10 @@ def _nvidia_card() -> str:
 def require_usable_gpu() -> None:
     """Refuse a card that this PyTorch cannot use, as a run would otherwise take days on the CPU."""
     if torch.cuda.is_available():
+        # Each process tries its own card, or all would take memory on the first.
+        rank = max(int(os.environ.get(name, '0')) for name in ('LOCAL_RANK', 'SLURM_LOCALID'))
         try:
-            torch.ones(1, device='cuda').add_(1).item()
+            torch.ones(1, device=f'cuda:{rank % max(torch.cuda.device_count(), 1)}').add_(1).item()
         except RuntimeError as error:
             cause = str(error).splitlines()[0]
             raise MMDAError(f'PyTorch {torch.__version__} cannot run on this GPU: {cause}. {_REMEDY}') from None

@@ -1,24 +1,50 @@
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT, captures_of, mmda
+from support import ROOT, SMOKE, captures_of, mmda
 
-PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md'))]
+from mmda_plugin.configs import load_config
+
+PAGES = [ROOT / 'README.md', ROOT / 'CHANGELOG.md', *sorted((ROOT / 'docs').glob('*.md'))]
 
 
-def test_the_deployment_loops_run_and_agree(trained, data_root, capsys):
+def python_in(page):
+    return re.findall(r'```python\n(.*?)```', (ROOT / 'docs' / page).read_text(), re.DOTALL)
+
+
+def test_the_deployment_loop_gives_the_same_with_an_export(trained, data_root, capsys):
     shutil.copy(trained / 'best.pth', 'best.pth')
     mmda('export', 'best.pth', '--out', 'model.onnx')
     rgb, depth, ir = (np.asarray(Image.open(path)) for path in captures_of(data_root)[0].values())
-    camera = [(rgb, depth.astype(np.uint16) * 7, ir.astype(np.uint16) * 200, (10, 5, 100, 110))]
+    camera = [(rgb, depth.astype(np.uint16) * 7, ir, (10, 5, 100, 110))]
     capsys.readouterr()
-    for code in re.findall(r'```python\n(.*?)```', (ROOT / 'docs/deployment.md').read_text(), re.DOTALL):
-        exec(code, {'camera': camera})
+    (code,) = python_in('deployment.md')
+    for model in ('best.pth', 'model.onnx'):
+        exec(code.replace('best.pth', model), {'camera': camera})
     first, second = (float(line.split()[1]) for line in capsys.readouterr().out.splitlines())
-    assert first == pytest.approx(second, abs=2e-3)
+    assert first == pytest.approx(second, abs=1e-5)
+
+
+def test_the_parts_on_the_architecture_page_train_and_infer(data_root):
+    exec('\n'.join(python_in('architecture.md')), {'__name__': 'parts'})
+    uses = re.findall(r'Use it with `(.*?)`', (ROOT / 'docs/architecture.md').read_text())
+    assert len(uses) == 3
+    for number, use in enumerate(uses):
+        Path(config := f'mine{number}.py').write_text(f'_base_ = {str(SMOKE)!r}\n{use}')
+        mmda('train', config, '--data-root', data_root, '--work-dir', number)
+        assert 'score' in mmda('infer', f'{number}/best.pth', captures_of(data_root)[0]['rgb'], '--config', config)
+
+
+def test_the_configs_on_the_mixing_page_load():
+    for number, text in enumerate(python_in('mixing.md')):
+        Path(f'mine{number}.py').write_text(text)
+    assert load_config('mine0.py').model.head.depth == 3
+    small = load_config('mine1.py').train_dataloader
+    assert (small.batch_size, small.dataset.domains) == (12, ['C', 'W'])
 
 
 def test_links_and_named_configs_exist():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dist import all_gather_object
+from mmengine.dist import all_gather_object, broadcast
 from mmengine.runner import ValLoop
 from mmpretrain.registry import LOOPS
 from mmpretrain.structures import DataSample
@@ -39,6 +39,8 @@ class CalibratingValLoop(ValLoop):
         self.runner.call_hook('before_val')
         self.runner.call_hook('before_val_epoch')
         model = bare_model(self.runner)
+        for buffer in model.buffers():  # such as BatchNorm's: the main process's are those that will be saved
+            broadcast(buffer)
         with model.scoring():
             loader = loader_to_use(self.runner, self.dataloader)
             batches = [self._embed(model, index, batch) for index, batch in enumerate(loader)]
@@ -70,7 +72,7 @@ class CalibratingValLoop(ValLoop):
             tokens.cpu().numpy(),
             torch.cat([batch['present'] for batch in batches]).numpy(),
             np.array([sample.label for sample in samples]),
-            np.array([sample.domain for sample in samples]),
+            np.array([sample.get('domain', '') for sample in samples]),
         )
         size = len(self.dataloader.dataset)
         *columns, domains = (

@@ -28,7 +28,7 @@ def column(results, name='score'):
 
 @pytest.mark.parametrize('option', ['model.head.depth=2', 'model.image_sizes.depth=16'])
 def test_onnx_agrees_with_pytorch_for_every_subset(data_root, option):
-    options = ['--cfg-options', option, 'model.head.depth=2', 'optim_wrapper.optimizer.lr=1e-2']
+    options = ['--cfg-options', option, 'model.head.depth=2']
     mmda('train', SMOKE, '--data-root', data_root, '--work-dir', 'work', *options)
     mmda('export', 'work/best.pth', '--out', 'model.onnx')
     captures = every_subset(captures_of(data_root)[:3])

@@ -11,6 +11,7 @@ from ...configs import find_config
 from ...decision.calibration import Calibration
 from ...errors import MMDAError
 from ...files import PathLike
+from ...hardware import require_usable_gpu
 from ...models import FASModel
 from .format import calibration_in, read_checkpoint, require_match
 
@@ -78,7 +79,10 @@ def load_model(
         raise MMDAError(f'{path} has no thresholds, as it was saved without validation. Use best.pth.')
     if calibration.modalities != model.modalities:
         raise MMDAError(f'{path} has thresholds for {calibration.modalities}, but takes {model.modalities}.')
-    model.requires_grad_(False).to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
+    if device is None and torch.cuda.is_available():
+        require_usable_gpu()
+        device = 'cuda'
+    model.requires_grad_(False).to(device or 'cpu').eval()
     return Loaded(model, _vetted(size, path, numbers_only=True), calibration, checkpoint)
 
 
