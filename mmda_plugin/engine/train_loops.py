@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from datetime import timedelta
-from itertools import count, islice, repeat
+from itertools import count, islice
 from typing import Any
 
 import torch
@@ -119,16 +119,32 @@ class GlobalBatchEpochLoop(_WholeSteps, EpochBasedTrainLoop):
         self._iterate(idx, data_batch)
 
 
+class _Resumed:
+    """Batches that already start at the right place, for a loop that first skips those it has ``done``."""
+
+    def __init__(self, batches: Iterator[Any], done: int) -> None:
+        self.batches, self.to_skip = batches, done
+
+    def skip_iter(self, skipped: int) -> None:
+        """How the onedl fork skips. MMEngine calls ``next``."""
+        self.to_skip -= skipped
+
+    def __next__(self) -> Any:
+        if self.to_skip:
+            self.to_skip -= 1
+            return None
+        return next(self.batches)
+
+
 @LOOPS.register_module()
 class GlobalBatchIterLoop(_WholeSteps, IterBasedTrainLoop):
     def run(self) -> torch.nn.Module:
-        self.dataloader_iterator = self._endless()
+        self.dataloader_iterator = _Resumed(self._endless(), self.iter)
         return super().run()
 
     def _endless(self) -> Iterator[Any]:
         """MMEngine's own sleeps between epochs, and to resume reads every batch that was trained on."""
         first, done = divmod(self.iter, len(self.dataloader))
-        yield from repeat(None, self.iter)  # which the loop throws away
         sampler: Any = getattr(self.dataloader.batch_sampler, 'sampler', None)
         for epoch in count(first):
             seed_everything(self.runner, epoch)
