@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name in MODALITIES:
         parser.add_argument(f'--{name}', nargs='+', metavar='FILE', help='one capture, or the frames of one attempt')
     parser.add_argument('--box', nargs=4, type=float, metavar=('LEFT', 'TOP', 'RIGHT', 'BOTTOM'), help='of the face')
+    parser.add_argument('--require', nargs='+', default=(), metavar='NAME', help='fail a capture that lacks these')
     parser.add_argument('--pool', action='store_true', help='one verdict for each video of a folder or list')
     form = parser.add_mutually_exclusive_group()
     form.add_argument('--json', action='store_true', help='print one JSON object a line')
@@ -35,15 +36,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_precision(parser)
 
 
+def _box(args: Namespace) -> dict[str, Any]:
+    return {'box': args.box} if args.box else {}
+
+
 def _score_frames(args: Namespace, inferencer: Any, frames: dict[str, list[str]]) -> Results:
-    captures = [dict(zip(frames, files, strict=True), box=args.box) for files in zip(*frames.values(), strict=True)]
+    captures = [dict(zip(frames, files, strict=True)) | _box(args) for files in zip(*frames.values(), strict=True)]
     results = inferencer(captures, args.batch_size, args.show_dir, on_error='report')
     return [{'name': next(iter(frames.values()))[0]} | (inferencer.pool(results) if results[1:] else results[0])]
 
 
 def _score_set(args: Namespace, inferencer: Any) -> Iterator[dict[str, Any]]:
     captures = capture_set(args, args.source, inferencer.modalities)
-    boxed = (capture | {'box': args.box} for capture in captures)
+    boxed = (capture | _box(args) for capture in captures)
     results = inferencer.stream(boxed, args.batch_size, args.show_dir, on_error='report')
     lines_show_progress = sys.stdout.isatty() and not args.pool and args.csv in (None, '-')
     results = with_progress(results, total=len(captures), unit='capture', delay=1, disable=lines_show_progress)
@@ -88,7 +93,7 @@ def run(args: Namespace) -> int:
             out = stack.enter_context(
                 stack.enter_context(atomic_path(args.csv)).open('w', encoding='utf-8', newline='')
             )
-        inferencer = FASInferencer(args.checkpoint, args.device, args.precision, args.config)
+        inferencer = FASInferencer(args.checkpoint, args.device, args.precision, args.config, args.require)
         out.write(csv_line(_COLUMNS) if args.csv else '')
         for result in _score_frames(args, inferencer, frames) if frames else _score_set(args, inferencer):
             failures += 'error' in result

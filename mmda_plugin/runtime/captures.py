@@ -15,11 +15,23 @@ class Pixels(NamedTuple):
     present: np.ndarray  # bool (M,), or a batch of them
 
 
-def read_pixels(capture: Any, modalities: Sequence[str], size: int) -> Pixels:
-    """Read a mapping of modalities and an optional ``box``; a lone image is RGB."""
-    capture = capture if isinstance(capture, Mapping) else {'rgb': capture}
+def read_pixels(
+    capture: Any, modalities: Sequence[str], size: int, require: Sequence[str] = (), bgr: bool = False
+) -> Pixels:
+    """Read a mapping of modalities and an optional ``box``; a lone image is RGB. ``bgr`` is for a colour array."""
+    capture = dict(capture) if isinstance(capture, Mapping) else {'rgb': capture}
     if unknown := [name for name, value in capture.items() if value is not None and name not in (*modalities, 'box')]:
         raise MMDAError(f'This model takes {", ".join(modalities)} and box, not {unknown[0]!r}.')
+    # None is what a failed sensor or detector gives. Taken as a choice, it would pick a weaker model or the whole room.
+    if 'box' in capture and capture['box'] is None:
+        raise MMDAError('The box is None, so no face was found. For an image that is a face already, leave box out.')
+    for name in modalities:
+        if name in require and capture.get(name) is None:
+            raise MMDAError(f'The capture has no {name} image, which is required.')
+        if name in capture and capture[name] is None:
+            raise MMDAError(f'The {name} image is missing. Check the sensor, or leave {name} out on purpose.')
+    if bgr and isinstance(colour := capture.get('rgb'), np.ndarray) and colour.ndim == 3 and colour.shape[2] in (3, 4):
+        capture['rgb'] = colour[..., 2::-1]
     sources = [capture.get(name) for name in modalities]
     present = np.array([source is not None for source in sources])
     if not present.any():

@@ -1,20 +1,23 @@
 """The one image reader, for training, testing and inference."""
 
+import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ..errors import MMDAError
 from ..files import PathLike
 
-Source = PathLike | np.ndarray | Image.Image
+Source = PathLike | bytes | np.ndarray | Image.Image
 Box = tuple[float, float, float, float]
 
 MAX_PIXELS = 64_000_000
 _DEVIATIONS = {'depth': 6}  # half the range kept, in MADs; 3 for IR and any other sensor
+_OUT_OF_RANGE = 65535  # what some depth sensors write in place of 0
+_VIEW_TOLERANCE = 0.02  # of the aspect ratio; 848 x 480 is the same view as 1280 x 720
 _WIDE_MODES = ('I', 'F', 'I;16', 'I;16L', 'I;16B', 'I;16N')
 
 
@@ -50,11 +53,7 @@ def _from_array(pixels: np.ndarray) -> Image.Image | np.ndarray:
     _check_size(*pixels.shape[1::-1])
     if pixels.ndim == 3:
         pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
-    if pixels.dtype == np.uint8:
-        return Image.fromarray(pixels)
-    if not np.isfinite(pixels).all():
-        raise MMDAError('holds NaN or infinite values; write 0 where there is no reading')
-    return pixels
+    return Image.fromarray(pixels) if pixels.dtype == np.uint8 else pixels
 
 
 def _from_pillow(image: Image.Image) -> Image.Image | np.ndarray:
@@ -84,8 +83,13 @@ def _decode(source: Source) -> Image.Image | np.ndarray:
         return _from_array(source)
     if isinstance(source, Image.Image):
         return _from_pillow(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        try:
+            return _from_pillow(Image.open(io.BytesIO(source)))
+        except UnidentifiedImageError:
+            raise MMDAError('these bytes are not an image file') from None
     if not isinstance(source, str | os.PathLike):
-        raise MMDAError(f'expected a path, an array or a PIL image, not {type(source).__name__}')
+        raise MMDAError(f'expected a path, the bytes of a file, an array or a PIL image, not {type(source).__name__}')
     if os.fspath(source).lower().endswith('.npy'):
         return _from_array(np.load(source, mmap_mode='r'))
     with open(source, 'rb') as file:
@@ -101,7 +105,13 @@ def _size(image: Image.Image | np.ndarray) -> tuple[int, int]:
 def _crop(image: Image.Image | np.ndarray, box: Box, frame: tuple[int, int]) -> Image.Image | np.ndarray:
     if np.shape(box) != (4,) or not np.isfinite(box).all():
         raise MMDAError(f'the box must be four numbers, left, top, right and bottom, not {box}')
-    size = np.tile(_size(image), 2)
+    width, height = _size(image)
+    if abs(width * frame[1] / (height * frame[0]) - 1) > _VIEW_TOLERANCE:
+        raise MMDAError(
+            f'at {width} x {height} it cannot show the same view as the first image, {frame[0]} x {frame[1]}, so one '
+            'box does not fit both. Align it to that image, or crop each yourself'
+        )
+    size = np.tile((width, height), 2)
     left, top, right, bottom = np.clip(np.asarray(box) * size / np.tile(frame, 2), 0, size).round().astype(int)
     if right <= left or bottom <= top:
         raise MMDAError(f'the box {tuple(box)} (left, top, right, bottom) covers none of it')
@@ -112,6 +122,10 @@ def _narrow(image: Image.Image | np.ndarray, modality: str) -> Image.Image:
     if isinstance(image, Image.Image):
         return image
     if modality != 'rgb':
+        has_reading = np.isfinite(image)
+        if modality == 'depth':
+            has_reading &= image != _OUT_OF_RANGE
+        image = np.where(has_reading, image, 0)
         readings = image if image.ndim == 2 else image.mean(axis=2)
         return Image.fromarray(to_8_bits(readings, _DEVIATIONS.get(modality, 3)))
     if image.dtype.kind != 'u' or image.dtype.itemsize != 2:

@@ -1,6 +1,6 @@
 """From captures to verdicts."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from .captures import Pixels, read_pixels, stack
 from .onnx_scorer import OnnxScorer
 from .pictures import save_grid, strip
 from .scorer import Scorer
+
+_ONE_CAPTURE = Mapping | str | Path | bytes | bytearray | memoryview | np.ndarray | Image.Image
 
 
 def _open(path: PathLike, device: str | None, precision: str | None, config: PathLike | None) -> Scorer:
@@ -38,14 +40,25 @@ class FASInferencer:
         device: Defaults to the GPU if there is one. An export runs on the CPU.
         precision: ``fp32``, ``bf16`` or ``fp16``. Defaults to that of the thresholds, if the hardware has it.
         config: Your config file, for a model with parts from outside this plugin.
+        require: Modalities that no capture may leave out.
+        channel_order: Of colour arrays: ``rgb``, or ``bgr`` as OpenCV gives them. Files say their own.
     """
 
     def __init__(
-        self, model: PathLike, device: str | None = None, precision: str | None = None, config: PathLike | None = None
+        self,
+        model: PathLike,
+        device: str | None = None,
+        precision: str | None = None,
+        config: PathLike | None = None,
+        require: str | Sequence[str] = (),
+        channel_order: str = 'rgb',
     ) -> None:
+        self.channel_order = require_choice('channel_order', channel_order, ('rgb', 'bgr'))
         self.scorer = _open(model, device, precision, config)
         self.calibration = self.scorer.calibration
         self.modalities = self.calibration.modalities
+        names = [require] if isinstance(require, str) else require
+        self.require = [require_choice('require', name, self.modalities) for name in names]
 
     def __call__(
         self, inputs: Any, batch_size: int = 16, show_dir: PathLike | None = None, on_error: str = 'raise'
@@ -53,14 +66,12 @@ class FASInferencer:
         """One result for each capture: ``score``, ``is_live``, ``threshold`` and ``modalities``.
 
         Args:
-            inputs: A capture or a list of them. A capture maps modalities to paths, arrays or PIL images,
-                and may have a face ``box`` (left, top, right, bottom). A lone image is RGB.
+            inputs: A capture or a list of them. A capture maps modalities to paths, files' bytes, arrays or PIL
+                images, and may have a face ``box`` (left, top, right, bottom). A lone image is RGB.
             show_dir: Save a picture of each capture and its verdict there.
             on_error: With ``report``, a bad capture gets an ``error`` and no score, and the rest are scored.
         """
-        is_single = isinstance(inputs, Mapping | str | Path | np.ndarray | Image.Image) or not isinstance(
-            inputs, Iterable
-        )
+        is_single = isinstance(inputs, _ONE_CAPTURE) or not isinstance(inputs, Iterable)
         return list(self.stream([inputs] if is_single else inputs, batch_size, show_dir, on_error))
 
     def stream(
@@ -89,7 +100,9 @@ class FASInferencer:
 
     def _read(self, capture: Any) -> Pixels | MMDAError:
         try:
-            return read_pixels(capture, self.modalities, self.scorer.image_size)
+            return read_pixels(
+                capture, self.modalities, self.scorer.image_size, self.require, self.channel_order == 'bgr'
+            )
         except MMDAError as error:
             return error
 

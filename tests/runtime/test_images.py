@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import write_image
+from support import ROOT, write_image
 
 from mmda_plugin.errors import MMDAError
 from mmda_plugin.runtime.images import read_capture, read_image
@@ -83,9 +83,34 @@ def test_bad_images_are_named():
         with pytest.raises(MMDAError, match=name):
             read_image(name, 'rgb')
     for array, cause in [
-        (np.full((4, 4), np.nan), 'NaN'),
+        (b'not a picture', 'not an image file'),
         (np.ones((3, 9, 9)), 'shaped'),
         (np.ones((4, 4, 3)), 'uint8'),
     ]:
         with pytest.raises(MMDAError, match=cause):
             read_image(array, 'rgb')
+
+
+def test_every_way_of_writing_no_reading_gives_the_same_depth():
+    zero, largest, nan = (
+        np.asarray(read_image(ROOT / f'tests/cases/depth/live_holes_{name}', 'depth'), int)
+        for name in ('0.png', '65535.png', 'nan.npy')
+    )
+    assert len(np.unique(zero)) > 30
+    assert np.array_equal(largest, zero)
+    assert np.abs(nan - zero).max() <= 1  # it is in metres, in fp32
+
+
+def test_saturated_infrared_is_bright_and_not_a_hole():
+    readings = READINGS.astype(np.uint16)
+    readings[5, 5] = 65535
+    assert (read_image(readings, 'ir').getpixel((5, 5)), read_image(readings, 'depth').getpixel((5, 5))) == (255, 0)
+
+
+def test_one_box_needs_images_of_one_view():
+    colour, box = np.zeros((720, 1280, 3), np.uint8), (400, 100, 800, 600)
+    assert read_capture([colour, np.full((480, 848), 9, np.uint8)], ['rgb', 'depth'], 8, box)[1].min() == 9
+    narrow = np.full((480, 640), 9, np.uint8)
+    with pytest.raises(MMDAError, match='The depth image: at 640 x 480 it cannot show the same view'):
+        read_capture([colour, narrow], ['rgb', 'depth'], 8, box)
+    assert read_capture([colour, narrow], ['rgb', 'depth'], 8)[1].min() == 9  # crops may have any shapes

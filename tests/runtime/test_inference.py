@@ -39,7 +39,7 @@ def test_paths_arrays_and_pictures_agree(inferencer, data_root):
 
 def test_each_subset_has_its_own_threshold_in_a_mixed_batch(inferencer, data_root):
     capture = captures_of(data_root)[0]
-    mixed = [capture, capture['rgb'], capture | {'depth': None}, {'ir': capture['ir']}]
+    mixed = [capture, capture['rgb'], {'rgb': capture['rgb'], 'ir': capture['ir']}, {'ir': capture['ir']}]
     results = inferencer(mixed)
     assert [result['modalities'] for result in results] == [['rgb', 'depth', 'ir'], ['rgb'], ['rgb', 'ir'], ['ir']]
     assert len({result['threshold'] for result in results}) == 4
@@ -52,11 +52,13 @@ def test_each_subset_has_its_own_threshold_in_a_mixed_batch(inferencer, data_roo
     [
         ({'depth': np.zeros((9, 9), np.uint16)}, 'depth image is blank'),
         ({'ir': np.full((9, 9), 255, np.uint8)}, 'ir image is blank'),
-        ({'depth': np.full((9, 9), np.nan)}, 'NaN'),
+        ({'depth': np.full((9, 9), np.nan)}, 'depth image is blank'),
+        ({'depth': None}, 'depth image is missing'),
+        ({'box': None}, 'no face was found'),
         ({'infrared': 'x.png'}, "not 'infrared'"),
         ({'box': (500, 500, 600, 600)}, 'covers none'),
         ({'box': 'face'}, 'four numbers'),
-        ({'rgb': None, 'depth': None, 'ir': None}, 'at least one'),
+        ({'rgb': None, 'depth': None, 'ir': None}, 'rgb image is missing'),
     ],
 )
 def test_bad_input_is_an_error_and_never_live(inferencer, data_root, change, message):
@@ -66,6 +68,41 @@ def test_bad_input_is_an_error_and_never_live(inferencer, data_root, change, mes
     bad, other = inferencer([good | change, good], on_error='report')
     assert (bad['is_live'], bad['score'], other) == (False, None, inferencer(good)[0])
     assert inferencer.pool([other, bad])['is_live'] is False
+
+
+def test_an_empty_capture_is_an_error(inferencer):
+    with pytest.raises(MMDAError, match='at least one'):
+        inferencer({})
+
+
+def test_bytes_and_bgr_arrays_score_as_the_file_does(inferencer, trained, data_root):
+    capture = captures_of(data_root)[0]
+    encoded = {name: path.read_bytes() for name, path in capture.items()}
+    assert inferencer(encoded) == inferencer(capture)
+    assert inferencer(encoded['rgb']) == inferencer(capture['rgb'])
+    frame = capture | {'rgb': np.asarray(Image.open(capture['rgb']))[..., ::-1]}
+    opencv = FASInferencer(trained / 'best.pth', channel_order='bgr')
+    assert opencv(frame) == opencv(encoded) == inferencer(capture) != inferencer(frame)
+
+
+def test_a_required_modality_cannot_be_left_out(trained, data_root):
+    capture = captures_of(data_root)[0]
+    whole, lacking = FASInferencer(trained / 'best.pth', require='depth')([capture, capture['rgb']], on_error='report')
+    assert 'error' not in whole
+    assert (lacking['is_live'], lacking['error']) == (False, 'The capture has no depth image, which is required.')
+    assert 'no ir image' in mmda('infer', trained / 'best.pth', capture['rgb'], '--require', 'rgb', 'ir', status=1)
+    assert 'must be one of' in mmda('infer', trained / 'best.pth', capture['rgb'], '--require', 'nir', status=1)
+
+
+def test_a_capture_that_lacks_a_file_of_its_neighbours_fails(trained, data_root):
+    shutil.copytree(data_root / 'synthetic/S/test0000', 'faces')
+    shutil.copytree(data_root / 'synthetic/S/test0001', 'faces/more')
+    shutil.rmtree('faces/4_replay/depth')
+    mmda('infer', trained / 'best.pth', 'faces', '--csv', 'out.csv', status=1)
+    assert [row['name'] for row in rows_of('out.csv') if row['error']] == ['4_replay/color/0001.jpg']
+    printed = mmda('calibrate', trained / 'best.pth', 'faces', '--out', 'mine.pth', status=1)
+    assert '4_replay/color/0001.jpg: The depth image is missing' in printed
+    assert mmda('infer', trained / 'best.pth', 'faces', '--modalities', 'rgb', 'ir').count('rgb+ir') == 10
 
 
 def test_streaming_reads_only_a_batch_ahead(inferencer, data_root):
