@@ -1,7 +1,7 @@
 """Adapting a checkpoint to another camera, without training."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +87,7 @@ class Goal:
 def adapt(
     model: FASModel, old: Calibration, data: Embedded, attack_types: np.ndarray, goal: Goal
 ) -> tuple[Calibration, list[str]]:
-    """A new calibration of a model that is scoring by ``old``, and a line for each subset of modalities."""
+    """A new calibration in place of ``old``, and a line for each subset of modalities."""
     thresholds = old.thresholds.copy()
     names = subset_names(model.modalities)
     lines = dict.fromkeys(names, 'unchanged, as too few captures have these modalities')
@@ -143,9 +143,12 @@ def calibrate_checkpoint(
     if cause := goal.shortfall(labels, attack_types):
         raise MMDAError(f'{cause}.')
 
-    scorer = CheckpointScorer(loaded)
-    calibration, changes = adapt(scorer.model, scorer.calibration, _embed(scorer, captures, labels), attack_types, goal)
-    lines = [f'Calibrated for: {goal}, in {scorer.model.tower_precision()}.', *changes]
+    with loaded.model.scoring(loaded.calibration):
+        precision = loaded.model.tower_precision()
+    # The captures are scored as deployment will score by the new thresholds, and not as it did by the old.
+    scorer = CheckpointScorer(loaded._replace(calibration=replace(loaded.calibration, precision=precision)))
+    calibration, changes = adapt(scorer.model, loaded.calibration, _embed(scorer, captures, labels), attack_types, goal)
+    lines = [f'Calibrated for: {goal}, in {precision}.', *changes]
     checkpoint = model_only(loaded.checkpoint)
     checkpoint.update(state_dict=scorer.model.state_dict(), calibration=calibration.to_plain())
     write_checkpoint(plain(checkpoint), out)

@@ -36,9 +36,14 @@ def cache_folder(cache_dir: str | None = None) -> Path:
     return Path(cache_dir or os.environ.get('MMDA_CACHE') or '~/.cache/mmda_plugin').expanduser()
 
 
+def _arithmetic(model: MMDAClassifier) -> str:
+    rounded = getattr(model.backbone, 'weight_dtype', None)
+    return model.tower_precision() + (f' on weights in {rounded}' if rounded else '')
+
+
 def fingerprint(model: MMDAClassifier) -> str:
     """A digest of everything between an image's pixels and its embedding."""
-    digest = hashlib.sha256(repr((_RECIPE, model.backbone, model.tower_precision())).encode())
+    digest = hashlib.sha256(repr((_RECIPE, model.backbone, _arithmetic(model))).encode())
     for part in (model.data_preprocessor, model.backbone):
         for tensor in part.state_dict().values():
             digest.update(tensor.cpu().contiguous().numpy().data)
@@ -146,7 +151,7 @@ class StoredEmbeddingsHook(Hook):
         model = bare_model(runner)
         if not (isinstance(model, MMDAClassifier) and model.freeze_backbone and model.embeds_separately):
             raise MMDAError('StoredEmbeddingsHook needs an MMDAClassifier with freeze_backbone=True.')
-        precision = model.tower_precision()
+        precision = _arithmetic(model)
         if precision not in self._stores:
             self._stores[precision] = EmbeddingStore(model, self.folder)
         if (loader, precision) not in self._loaders:

@@ -71,19 +71,24 @@ class ClassTokenViT:
     """A tower's weights in ``dtype``. Gradients reach the originals unless ``packed``.
 
     The first layer is in ``stem_dtype``: rounding pixels to bf16 would be two thirds of the tower's whole error.
+    ``weight_dtype`` rounds the blocks' weights as that precision would, whatever ``dtype`` computes with them.
     ``packed`` lays the weights out for oneDNN's fused CPU kernels, for inference only.
     """
 
-    def __init__(self, visual: Any, dtype: torch.dtype, stem_dtype: torch.dtype, packed: bool = False) -> None:
-        self.visual, self.dtype, self.stem_dtype, self.packed = visual, dtype, stem_dtype, packed
+    def __init__(
+        self, visual: Any, dtype: torch.dtype, stem_dtype: torch.dtype, weight_dtype: torch.dtype, packed: bool = False
+    ) -> None:
+        self.visual, self.packed = visual, packed
+        self.dtype, self.stem_dtype, self.weight_dtype = dtype, stem_dtype, weight_dtype
         self.patches = Dense(self._matrix(visual.conv1.weight.flatten(1), stem_dtype), None)
         self.blocks = [self._block(block) for block in visual.transformer.resblocks]
 
     def _matrix(self, weight: Tensor, dtype: torch.dtype) -> Tensor:
         return pack_weight(weight.to(dtype), _CAPTURE_TOKENS) if self.packed else weight.to(dtype)
 
-    def _dense(self, weight: Tensor, bias: Tensor | None, activation: str = 'none') -> Dense:
-        return Dense(self._matrix(weight, self.dtype), None if bias is None else bias.to(self.dtype), activation)
+    def _dense(self, weight: Tensor, bias: Tensor, activation: str = 'none') -> Dense:
+        weight, bias = weight.to(self.weight_dtype), bias.to(self.weight_dtype)
+        return Dense(self._matrix(weight, self.dtype), bias.to(self.dtype), activation)
 
     def _block(self, block: Any) -> Block:
         attention, (first, activation, second) = block.attn, block.mlp

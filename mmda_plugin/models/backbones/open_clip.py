@@ -74,6 +74,7 @@ class OpenCLIPBackbone(BaseModule):
             add_lora(self.visual, max(frozen_stages, 0), **lora)
 
         self._prepared: dict[tuple, ClassTokenViT] | None = None  # inside `fixed_weights` only
+        self.weight_dtype: torch.dtype | None = None  # likewise
         self._rounds_pixels = False  # the buffer's value, which a GPU would have to be waited for
         self.register_buffer('rounds_pixels', torch.tensor(False))
         self.register_load_state_dict_post_hook(_note_rounding)
@@ -87,17 +88,19 @@ class OpenCLIPBackbone(BaseModule):
         self.is_init = True
 
     @contextmanager
-    def fixed_weights(self) -> Iterator[None]:
+    def fixed_weights(self, weight_dtype: torch.dtype | None = None) -> Iterator[None]:
         """The caller leaves the weights alone in this block, so they are cast and packed only once.
 
         Outside it every call reads them anew, as nothing can tell that a tensor's ``data`` was overwritten.
+        With ``weight_dtype``, the faster equivalent rounds them to that before it computes.
         """
-        outer = self._prepared
-        self._prepared = {} if outer is None else outer
+        outer = self._prepared, self.weight_dtype
+        self._prepared = {} if self._prepared is None else self._prepared
+        self.weight_dtype = weight_dtype or self.weight_dtype
         try:
             yield
         finally:
-            self._prepared = outer
+            self._prepared, self.weight_dtype = outer
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
         return (self._run_fast(images) if is_plain_vit(self.visual) else self._run_modules(images),)
@@ -118,23 +121,23 @@ class OpenCLIPBackbone(BaseModule):
     def _run_fast(self, images: Tensor) -> Tensor:
         device = images.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        stem_dtype = dtype if self._rounds_pixels else torch.float32
+        dtypes = dtype, dtype if self._rounds_pixels else torch.float32, self.weight_dtype or dtype
         if torch.compiler.is_exporting():
-            return ClassTokenViT(self.visual, dtype, stem_dtype)(images, self.texture_blocks)
+            return ClassTokenViT(self.visual, *dtypes)(images, self.texture_blocks)
 
         parts, packed = (images,), False
         if device == 'cpu' and not torch.is_grad_enabled():
             parts = images.split(max(1, _CPU_CHUNK_PIXELS // images.shape[-1] ** 2))
             packed = can_pack(dtype) and (self._prepared is not None or len(parts) > 1)
         prepared = {} if self._prepared is None else self._prepared
-        key = (images.device, dtype, packed, torch.is_grad_enabled())
+        key = (images.device, dtypes, packed, torch.is_grad_enabled())
         if key not in prepared:
-            prepared[key] = ClassTokenViT(self.visual, dtype, stem_dtype, packed)
+            prepared[key] = ClassTokenViT(self.visual, *dtypes, packed=packed)
         compiled = self.compiled and not packed  # oneDNN's kernels are fused already
         return torch.cat([prepared[key](part, self.texture_blocks, compiled) for part in parts])
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {'_prepared': None}
+        return self.__dict__ | {'_prepared': None, 'weight_dtype': None}
 
 
 def _note_rounding(backbone: OpenCLIPBackbone, keys: object) -> None:

@@ -78,8 +78,11 @@ class FASModel(BaseClassifier):
     def use_statistics(self, statistics: Mapping[str, np.ndarray]) -> None:
         """The reverse of ``statistics``."""
 
-    def fixed_tower(self) -> AbstractContextManager:
-        """A block in which the caller leaves the tower's weights alone, so that work on them may be kept."""
+    def fixed_tower(self, weight_dtype: torch.dtype | None = None) -> AbstractContextManager:
+        """A block in which the caller leaves the tower's weights alone, so that work on them may be kept.
+
+        A tower that can should round them to ``weight_dtype`` there.
+        """
         return nullcontext()
 
     def is_tower_frozen(self) -> bool:
@@ -106,14 +109,15 @@ class FASModel(BaseClassifier):
     @contextmanager
     def scoring(self, calibration: Calibration | None = None) -> Iterator[None]:
         """A block for scoring with fixed weights, as they scored when ``calibration`` was made."""
-        setting = self.precision
-        if calibration and calibration.precision and setting == 'auto':
+        setting, calibrated_in = self.precision, (calibration.precision if calibration else None) or ''
+        if calibrated_in and setting == 'auto':
             # Where the hardware lacks that precision, fp32 is the nearest to any other.
-            is_native = calibration.precision in native_precisions(self.device)
-            self.precision = calibration.precision if is_native else 'fp32'
+            self.precision = calibrated_in if calibrated_in in native_precisions(self.device) else 'fp32'
+        # Rounding the weights shifts all scores one way, and the thresholds were found with that shift.
+        rounds = calibrated_in in ('bf16', 'fp16') and self.tower_precision() == 'fp32'
         self.eval()
         try:
-            with self.fixed_tower():
+            with self.fixed_tower(DTYPES[calibrated_in] if rounds else None):
                 if calibration:
                     self.use_statistics(calibration.statistics)
                 yield

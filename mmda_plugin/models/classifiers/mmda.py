@@ -78,14 +78,15 @@ class MMDAClassifier(FASModel):
     def is_tower_frozen(self) -> bool:
         return self.freeze_backbone
 
-    def _fixed_weights(self) -> AbstractContextManager:
-        return getattr(self.backbone, 'fixed_weights', nullcontext)()
+    def _fixed_weights(self, weight_dtype: torch.dtype | None = None) -> AbstractContextManager:
+        is_clip = isinstance(self.backbone, OpenCLIPBackbone)
+        return self.backbone.fixed_weights(weight_dtype) if is_clip else nullcontext()
 
     @contextmanager
-    def fixed_tower(self) -> Iterator[None]:
+    def fixed_tower(self, weight_dtype: torch.dtype | None = None) -> Iterator[None]:
         outer, self._kept = self._kept, {}
         try:
-            with self._fixed_weights():
+            with self._fixed_weights(weight_dtype):
                 yield
         finally:
             self._kept = outer
