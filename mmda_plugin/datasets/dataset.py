@@ -116,7 +116,7 @@ class MultimodalFASDataset(BaseDataset):
 
     def __getitems__(self, rows: list[int]) -> list[dict[str, Any]]:
         """A loader's whole batch. Decoders release the GIL; transforms run in turn, to keep their random order."""
-        if self.embeddings is not None:
+        if self.embeddings is not None or core_count() == 1:
             return [self[row] for row in rows]
         with ThreadPoolExecutor(min(READING_THREADS, core_count())) as pool:
             return [self._transform(item) for item in pool.map(self.get_data_info, rows)]
