@@ -10,6 +10,7 @@ install: $(READY)
 $(READY): setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -e '.[mim,onnx,dev]'
+	-$(BIN)/python -m pip install -q pyrealsense2  # the realsense extra, which some platforms lack
 	touch $@
 
 demo: $(READY)

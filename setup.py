@@ -32,7 +32,7 @@ setup(
     python_requires='>=3.11',
     package_dir={'': '.'},
     packages=find_packages(include=['mmda_plugin*']),
-    package_data={'mmda_plugin': ['experiments/*.html']},
+    package_data={'mmda_plugin': ['experiments/*.html', 'runtime/*.npz']},
     install_requires=[
         'torch>=2.9',
         'torchvision',
@@ -42,7 +42,11 @@ setup(
         'open_clip_torch>=3.0',
         'timm',
         'setuptools<82',  # MMEngine and mim need its pkg_resources
+        'av>=14',
+        'charset-normalizer',
+        'filelock',
         'h5py',
+        'huggingface_hub',
         'jinja2',
         'matplotlib',
         'numpy',
@@ -54,6 +58,7 @@ setup(
     extras_require={
         'mim': ['openmim'],
         'onnx': ['onnx', 'onnxruntime', 'onnxscript'],
+        'realsense': ['pyrealsense2'],
         'dev': ['mypy', 'pytest', 'pytest-xdist', 'ruff', 'tensorboard'],
     },
     entry_points={'console_scripts': ['mmda = mmda_plugin.cli:main']},

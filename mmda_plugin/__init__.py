@@ -24,6 +24,8 @@ def config_path(name: str = '') -> str:
 def __getattr__(name: str) -> Any:
     if name == 'FASInferencer':
         return import_module('.runtime.inferencer', __name__).FASInferencer
+    if name == 'Recording':
+        return import_module('.runtime.recordings', __name__).Recording
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
 
 

@@ -1,5 +1,6 @@
 """Finding and loading configs, and the recipes that any of them can take."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,27 @@ def find_config(name: PathLike) -> Path:
     raise MMDAError(f'{name}: no such config, here or in {config_path()}.')
 
 
+def dataset_configs(node: Any) -> Iterator[dict[str, Any]]:
+    """The config of every ``MultimodalFASDataset`` at or below ``node``."""
+    if isinstance(node, dict) and str(node.get('type')).endswith('MultimodalFASDataset'):
+        yield node
+    elif isinstance(node, dict | list | tuple):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from dataset_configs(child)
+
+
+def _use_data_root(config: Config, data_root: str) -> None:
+    """Datasets that are given different roots on purpose keep them."""
+    datasets = list(dataset_configs([config.get(f'{stage}_dataloader') for stage in ('train', 'val', 'test')]))
+    roots = {dataset.get('data_root') for dataset in datasets}
+    for dataset in datasets:
+        if len(roots) == 1 or dataset.get('data_root') == config.get('data_root'):
+            dataset.pop('data_root', None)
+    if datasets and all(dataset.get('data_root') for dataset in datasets):
+        raise MMDAError("The config's datasets name different data roots, so another would change nothing.")
+    config.data_root = data_root
+
+
 def load_config(
     name: PathLike,
     work_dir: PathLike | None = None,
@@ -27,10 +49,12 @@ def load_config(
     """A config with ``overrides`` by dotted key. Those under a part that it sets to None are dropped."""
     config = Config.fromfile(find_config(name))
     absent = tuple(f'{key}.' for key, value in config.items() if value is None and key.startswith(('train', 'optim')))
-    config.merge_from_dict({key: value for key, value in (overrides or {}).items() if not key.startswith(absent)})
+    overrides = dict(overrides or {})
+    if data_root := data_root or overrides.get('data_root'):
+        _use_data_root(config, str(data_root))
+        overrides.pop('data_root', None)
+    config.merge_from_dict({key: value for key, value in overrides.items() if not key.startswith(absent)})
     config.work_dir = str(work_dir or config.get('work_dir') or Path('work_dirs', Path(name).stem))
-    if data_root:
-        config.data_root = str(data_root)
     return config
 
 

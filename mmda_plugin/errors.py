@@ -1,13 +1,27 @@
-"""The one exception that commands print without a traceback."""
+"""The exceptions that commands print without a traceback."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 
 class MMDAError(ValueError):
     """Input that the user can put right; the message says where and how."""
 
 
+class Refusal(MMDAError):
+    """A capture that gets no verdict, for a ``reason`` that programs can act on."""
+
+    def __init__(self, message: str, reason: str = 'bad_input') -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 def require_choice(name: str, value: str, choices: Collection[str]) -> str:
     if value not in choices:
         raise MMDAError(f'{name} must be one of {", ".join(choices)}, not {value!r}.')
     return value
+
+
+def choose_names(name: str, values: str | Iterable[str], choices: Collection[str]) -> tuple[str, ...]:
+    """Any number of ``choices``. ``--cfg-options`` gives a lone one as a string."""
+    names = filter(None, [values]) if isinstance(values, str) else values
+    return tuple(require_choice(name, value, choices) for value in names)

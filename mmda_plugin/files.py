@@ -35,6 +35,18 @@ def require_new(path: Path) -> None:
         raise MMDAError(f'{path} already exists. Choose another name, or delete it.')
 
 
+def is_marked(path: Path, mark: str) -> bool:
+    """Whether a file starts with the mark by which a command knows its own output."""
+    with path.open('rb') as file:
+        return mark.encode() in file.read(1024)
+
+
+def require_replaceable(path: Path, mark: str) -> None:
+    """The rule for an output that is made afresh each time: it replaces only its own kind."""
+    if not (path.is_file() and is_marked(path, mark)):
+        require_new(path)
+
+
 def write_text(path: PathLike, text: str) -> None:
     with atomic_path(path) as partial:
         partial.write_text(text, encoding='utf-8', newline='')

@@ -1,10 +1,19 @@
 """What a capture's path says about it, by the naming rules of the four datasets and of our synthetic one."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-RGB_FOLDERS = ('color', 'profile', 'rgb')
+RGB_FOLDERS = ('color', 'profile', 'rgb', 'colour')
+# What people call each modality, in a list's header, a folder's name or a file's.
+MODALITY_WORDS = (
+    dict.fromkeys(RGB_FOLDERS, 'rgb')
+    | dict.fromkeys(['ir', 'nir', 'infrared', 'infra'], 'ir')
+    | {'depth': 'depth', 'thermal': 'thermal'}
+)
+PICTURE_WORDS = {'image', 'img', 'frame', 'map', 'file', 'path', 'name', 'filename', 'filepath', 'raw', 'aligned', 'to'}
+PICTURE_WORDS |= {f'{word}s' for word in PICTURE_WORDS}
 LIVE = 'live'
 
 
@@ -75,10 +84,22 @@ def describe(path: str) -> Facts:
     """The facts in an image's path. An image outside any video's folder is a video of its own."""
     folder = path.rpartition('/')[0]
     video, _, last = folder.rpartition('/')
-    if video and last.lower() in (*RGB_FOLDERS, 'depth', 'ir'):
+    if video and last.lower() in MODALITY_WORDS:
         return describe_video(video)
     facts = describe_video(folder)
     return facts if facts.domain else Facts(video=path)
+
+
+_WORD = re.compile(r'[A-Z]?[a-z]+|[A-Z]+(?![a-z])')
+
+
+def split_modality(name: str, words: Mapping[str, str] = MODALITY_WORDS) -> tuple[str, str]:
+    """The modality that a name tells, or '', and the rest of the name. ``aligned_depth_to_color`` is depth."""
+    named = [words[word.lower()] for word in _WORD.findall(name) if word.lower() in words]
+    if not named:
+        return '', name
+    rest = _WORD.sub(lambda word: '' if word[0].lower() in words or word[0].lower() in PICTURE_WORDS else word[0], name)
+    return next((one for one in named if one != 'rgb'), 'rgb'), re.sub(r'[-_ ]+', '_', rest).strip('_.')
 
 
 _RGB_IN_NAME = re.compile(rf'(?:^|(?<=[-_.]))(?:{"|".join(RGB_FOLDERS)})(?=[-_.])', re.IGNORECASE)

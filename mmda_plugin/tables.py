@@ -2,19 +2,24 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from .errors import MMDAError
 from .files import PathLike, write_text
 
 MAX_BYTES = 2 * 1024**3
-_LINES_SEARCHED = 30
+_TOP = 200  # lines searched for the header
+_ENCODINGS = ['utf_8', 'utf_16', 'cp1252']
+_REMARK = re.compile(r'[\s"]*#')
 _SEPARATORS = '\t,;| '
-_FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r', "'")
+_FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r', "'", '#')
 
 
 def column_name(cell: str) -> str:
@@ -26,13 +31,38 @@ def fold(name: str) -> str:
     return unicodedata.normalize('NFKC', name).lower().rstrip('.')
 
 
+def _read_lines(path: Path) -> list[str]:
+    try:
+        from charset_normalizer import from_bytes
+    except ImportError:
+        raise MMDAError(f'Reading {path} needs another package: pip install charset-normalizer') from None
+    if not path.is_file():
+        raise MMDAError(f'{path}: no such file.')
+    if path.suffix.lower() in ('.xlsx', '.xlsm', '.xls', '.ods') or zipfile.is_zipfile(path):
+        raise MMDAError(f'{path} is a workbook or an archive, not text. Save the sheet as CSV.')
+    if path.stat().st_size > MAX_BYTES:
+        raise MMDAError(f'{path}: larger than the limit of {MAX_BYTES >> 30} GB for a table.')
+    text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    if text is None:
+        raise MMDAError(f'{path} is not text in UTF-8, UTF-16 or Windows-1252.')
+    return re.split(r'\r\n?|\n', str(text))
+
+
+def _cells(lines: Iterable[str], separator: str) -> list[str]:
+    """The first row of ``lines``. It takes more than one only where a quoted cell holds a line break."""
+    if separator == ' ':
+        lines = (line.replace('\t', ' ').strip() for line in lines)
+    return [cell.strip() for cell in next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))]
+
+
 class Table:
-    """The rows of a text file, read once as ``(line number, cells)``.
+    """The rows of a text file as ``(line number, cells)``. Any other line is blank, a ``#`` remark or the title.
 
     Args:
-        is_header: Tells the header from its column names. Lines above it are a title.
+        is_header: Tells the header from its column names.
         fits: For tables that may have no header: tells a row split at the right separator.
         aliases: Other spellings of column names.
+        damaged: Matches a line that was meant as a row, and must not pass for a title.
     """
 
     def __init__(
@@ -41,97 +71,65 @@ class Table:
         is_header: Callable[[list[str]], bool],
         fits: Callable[[list[str]], bool] = lambda cells: False,
         aliases: Mapping[str, str] | None = None,
+        damaged: str = '(?!)',
     ) -> None:
-        self.path = Path(path)
-        if not self.path.is_file():
-            raise MMDAError(f'{path}: no such file.')
-        if self.path.stat().st_size > MAX_BYTES:
-            raise MMDAError(f'{path}: larger than the limit of {MAX_BYTES >> 30} GB for a table.')
+        self.path, self._lines = Path(path), _read_lines(Path(path))
         self.header: list[str] | None = None
-        self.title: list[str] = []
-        self._separator = ' '
-        self._skipped = 0
-        aliases = aliases or {}
-        for line in islice(self._lines(), 10_000):
+        self.remarks = [line for line in self._lines if _REMARK.match(line)]
+        self._separator, self._skipped = ' ', 0
+        aliases, stray = aliases or {}, None
+        for number, line in islice(((n, line) for n, line in enumerate(self._lines, 1) if line.strip()), _TOP):
+            splits = {}
             for separator in _SEPARATORS:
-                cells = self._split(line.removeprefix('# '), separator)
+                with suppress(csv.Error):
+                    splits[separator] = _cells([line.removeprefix('# ')], separator)
+            for separator, cells in splits.items():
                 names = [aliases.get(name, name) for name in map(column_name, cells)]
                 # NumPy writes its header as a remark, but a remark in prose is no header.
                 if is_header(names) and (not line.startswith('# ') or set(names) <= set(aliases.values())):
-                    self._set_header(names, separator)
+                    if twice := sorted({name for name in names if name and names.count(name) > 1}):
+                        raise self.error(number, f'the header has more than one column for {", ".join(twice)}')
+                    self.header, self._separator, self._skipped = names, separator, number
                     return
-            fitting = [s for s in _SEPARATORS if not line.startswith('#') and fits(self._split(line, s))]
-            if fitting:
-                self._separator = max(fitting, key=lambda s: len(self._split(line, s)))
+            if _REMARK.match(line):
+                continue
+            if fitting := [separator for separator, cells in splits.items() if fits(cells)]:
+                if stray:
+                    raise self.error(stray, f'{self._lines[stray - 1]!r} is neither a whole row nor a title')
+                self._separator, self._skipped = max(fitting, key=lambda one: len(splits[one])), number - 1
                 return
-            self._skipped += 1
-            if line.strip(_SEPARATORS + '"'):
-                self.title.append(line)
-            if len(self.title) > _LINES_SEARCHED:
-                break
-        self._skipped, self.title = 0, []
+            if not stray and re.search(damaged, line, re.IGNORECASE):
+                stray = number
 
-    def _set_header(self, names: list[str], separator: str) -> None:
-        self._skipped += 1
-        if twice := sorted({name for name in names if name and names.count(name) > 1}):
-            raise self.error(self._skipped, f'the header has more than one column for {", ".join(twice)}')
-        self.header, self._separator = names, separator
-
-    def _lines(self) -> Iterator[str]:
-        try:
-            with self.path.open(encoding='utf-8-sig') as file:
-                for line in file:
-                    yield line.rstrip('\n')
-        except UnicodeDecodeError as error:
-            raise MMDAError(f'{self.path}: not UTF-8 text ({error.reason}). Save it as UTF-8.') from None
-
-    @staticmethod
-    def _split(line: str, separator: str) -> list[str]:
-        if '"' not in line:
-            return line.split() if separator == ' ' else [cell.strip() for cell in line.split(separator)]
-        line = line.replace('\t', ' ').strip() if separator == ' ' else line
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-
-    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        lines = islice(enumerate(self._lines(), 1), self._skipped, None)
+    def rows(self, hashed: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """``hashed`` also gives the remarks that have a whole row's cells."""
+        lines, width = islice(enumerate(self._lines, 1), self._skipped, None), len(self.header or ())
         for number, line in lines:
-            # A quoted cell may hold line breaks, as a spreadsheet's notes do.
-            while line.count('"') % 2:
-                more = next(lines, None)
-                if more is None or len(line) > 10_000:
-                    raise self.error(number, 'a quotation mark is never closed')
-                line = f'{line} {more[1]}'
+            if line.lstrip().startswith('#') and not (hashed and line.count(self._separator) >= width - 1):
+                continue
             if '\0' in line:
-                raise self.error(number, 'a NUL character; save the file as plain UTF-8 text')
-            if len(line) > 100_000:
-                raise self.error(number, 'the line is longer than the limit of 100,000 characters')
-            cells = self._split(line, self._separator)
-            is_remark = line.startswith('#') and len(cells) != len(self.header or ())
-            if any(cells) and not is_remark:
+                raise self.error(number, 'a NUL character; save the file as plain text')
+            try:
+                cells = _cells(chain([line], self._continued(lines, number)), self._separator)
+            except csv.Error as error:
+                cause = 'a cell is too long' if 'limit' in str(error) else 'a quotation mark does not end its cell'
+                raise self.error(number, cause) from None
+            if width and any(cells[width:]):
+                raise self.error(number, f'{len(cells)} cells where {width} were expected')
+            if any(cells[1:]) or (cells and cells[0][:1] not in ('', '#')):  # a spreadsheet quotes some remarks
                 yield number, cells
 
+    def _continued(self, lines: Iterator[tuple[int, str]], number: int) -> Iterator[str]:
+        for _, line in lines:
+            # Two stray quotation marks would swallow the rows between them.
+            if self.header is None or line.count(self._separator) >= len(self.header) - 1:
+                raise self.error(number, 'a quotation mark is not closed')
+            yield f' {line}'
+
     def records(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Rows by column name; cells left off the end of a row are absent."""
-        header = self.header or []
-        for number, cells in self:
-            self._check_width(number, cells, len(header))
-            yield number, dict(zip(header, cells, strict=False))
-
-    def columns(self, header: list[str], wanted: Sequence[str]) -> dict[str, list]:
-        """The ``wanted`` columns, empty where absent, and each row's number under ``line``."""
-        width, lines, flat = len(header), [], []
-        for number, cells in self:
-            if len(cells) != width:
-                self._check_width(number, cells, width)
-                cells = (cells + [''] * width)[:width]
-            lines.append(number)
-            flat += cells
-        found = {name: flat[header.index(name) :: width] if name in header else [''] * len(lines) for name in wanted}
-        return found | {'line': lines}
-
-    def _check_width(self, line: int, cells: list[str], width: int) -> None:
-        if any(cells[width:]):
-            raise self.error(line, f'{len(cells)} cells where {width} were expected')
+        """Rows by column name, with every column."""
+        for number, cells in self.rows():
+            yield number, dict(zip(self.header or (), chain(map(unprotect, cells), repeat('')), strict=False))
 
     def error(self, line: int, cause: str) -> MMDAError:
         return MMDAError(f'{self.path}, line {line}: {cause}.')
@@ -146,7 +144,7 @@ def open_table(path: PathLike, *columns: str, aliases: Mapping[str, str] | None 
 
 
 def protect(cell: object) -> object:
-    """Keep a spreadsheet from running text as a formula."""
+    """Keep a spreadsheet from running text as a formula, and us from reading it as a remark."""
     return f"'{cell}" if isinstance(cell, str) and len(cell) > 1 and cell.startswith(_FORMULA_STARTS) else cell
 
 

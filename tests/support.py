@@ -20,6 +20,7 @@ from mmda_plugin.cli import main
 from mmda_plugin.configs import load_config
 
 ROOT = Path(__file__).parent.parent
+CASES = ROOT / 'tests/cases'
 SMOKE = ROOT / 'configs/mmda/smoke.py'
 
 
@@ -72,9 +73,9 @@ def tiny_model(**overrides):
     return randomize(model, 0.05).eval()
 
 
-def rows_of(path):
+def rows_of(path, skip=0):
     with open(path, newline='', encoding='utf-8') as file:
-        return list(csv.DictReader(file))
+        return list(csv.DictReader(file.readlines()[skip:]))
 
 
 def captures_of(root, name='S-test'):

@@ -80,8 +80,8 @@ class Trial:
         captures = list(CaptureSet(self.data / 'lists/S-test.txt', used))
         for inferencer in (FASInferencer(work / 'best.pth', self.device), FASInferencer(work / 'best.pth', 'cpu')):
             np.testing.assert_allclose([result['score'] for result in inferencer(captures)], _scores(work), atol=0.03)
-        unlabelled = self.data / 'synthetic/S'
-        self.command('calibrate', work / 'best.pth', unlabelled, '--device', self.device, '--out', work / 'mine.pth')
+        folder = self.data / 'synthetic/S'
+        self.command('calibrate', work / 'best.pth', folder, '--device', self.device, '--out', work / 'mine.pth')
 
     def export(self) -> None:
         """It compares the export with PyTorch itself."""

@@ -23,13 +23,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ..evaluation.rates import eer_threshold
-    from ..evaluation.scores import Scores, read_results
+    from ..evaluation.score_files import read_results, require_disjoint
+    from ..evaluation.scores import Scores
     from ..evaluation.summary import bootstrap, format_summary, summarize
 
-    def read(paths: list[Path]) -> tuple[Scores, dict[str, bool]]:
-        parts = [read_results(path, 1 if args.live_label is None else args.live_label) for path in paths]
+    def read(paths: list[Path]) -> tuple[Scores, dict]:
+        paths = list(dict.fromkeys(paths))
+        parts = [read_results(path, args.live_label) for path in paths]
+        require_disjoint({path: scores for path, (scores, _) in zip(paths, parts, strict=True)})
         scores = Scores.join([scores for scores, _ in parts])
-        flags = {flag: True for _, labels in parts for flag in labels}
+        flags = {flag: value for _, labels in parts for flag, value in labels.items()}
+        if 'seen_before' in flags:
+            flags['seen_before'] = sum(labels.get('seen_before', 0) for _, labels in parts)
         return scores.by_video() if args.by == 'video' else scores, flags
 
     scores, flags = read(args.scores)

@@ -3,10 +3,13 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..datasets.layout import MODALITIES
-from ..errors import require_choice
+from ..errors import choose_names, require_choice
+
+_CAMERA_SECONDS = 2
 
 
 def positive(text: str) -> int:
@@ -34,6 +37,8 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add_data_root(parser)
     add_live_label(parser)
     add_modalities(parser, default=None)
+    add_frame_arguments(parser)
+    parser.add_argument('--guarded', nargs='*', metavar='NAME', help='only these must show a face (default: all)')
 
 
 def add_precision(parser: ArgumentParser) -> None:
@@ -44,14 +49,43 @@ def add_precision(parser: ArgumentParser) -> None:
     )
 
 
+def add_frame_arguments(parser: ArgumentParser) -> None:
+    """For commands that take whole frames and recordings."""
+    parser.add_argument('--detect', action='store_true', help='find the face in each frame that has no box')
+    parser.add_argument('--detector', metavar='FILE', help="detect with these YuNet weights, and don't download")
+    parser.add_argument('--fps', type=float, default=2, help='frames a second to take from recordings (default: 2)')
+    parser.add_argument(
+        '--seconds', type=float, help=f'of each recording (default: all, or {_CAMERA_SECONDS} at a camera)'
+    )
+
+
+def detector(args: Namespace) -> Any:
+    from ..runtime.detection import open_detector
+
+    return open_detector(args.detector or args.detect)
+
+
 def capture_set(args: Namespace, source: str, modalities: Sequence[str]) -> Any:
-    """The captures of a folder or a list, in those of a model's modalities that the user chose."""
+    """The captures of a folder, a list or a recording, in those of a model's modalities that the user chose."""
     from ..datasets.capture_set import CaptureSet
+    from ..runtime.recordings import is_device
 
     for name in args.modalities or ():
         require_choice('--modalities', name, modalities)
     used = [name for name in modalities if name in (args.modalities or modalities)]
-    return CaptureSet(source, used, args.data_root, args.live_label)
+    seconds = _CAMERA_SECONDS if args.seconds is None and is_device(source) else args.seconds
+    return CaptureSet(source, used, args.data_root, args.live_label, args.fps, seconds)
+
+
+def loaded_model(args: Namespace, device: str | None, precision: str | None = None) -> Any:
+    """The checkpoint, with a reader that detects and guards as the arguments say."""
+    from ..runtime.checkpoints.loading import load_model
+
+    loaded = load_model(args.checkpoint, device, precision, args.config)
+    reader = replace(loaded.reader, detector=detector(args))
+    if args.guarded is not None:
+        reader = replace(reader, guarded=choose_names('--guarded', args.guarded, reader.modalities))
+    return loaded._replace(reader=reader)
 
 
 def add_cfg_options(parser: ArgumentParser) -> None:

@@ -4,14 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..datasets.layout import find_data_root
-from .options import add_data_root, add_modalities, positive
+from .options import add_data_root, add_frame_arguments, add_modalities, detector, positive
 
 _SOURCES = {
     'wmca': 'the folder that holds preprocessed-face-station_RGB and _CDIT',
     'padisi': 'the folder that holds the .npz files',
     'cefa': "the full release, or the owner's repack",
     'surf': "CASIA-SURF-CROP, the 2019 challenge, or the owner's repack",
-    'folder': 'your own captures, as <subject>/<kind>/... or <kind>/<subject>/...',
+    'folder': 'your own captures and recordings, as <subject>/<kind>/... or <kind>/<subject>/...',
 }
 
 
@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parsers['folder'].add_argument('--domain', help="the lists' name (default: the folder's)")
     parsers['folder'].add_argument('--seed', type=int, default=0, help='of the split')
     add_modalities(parsers['folder'])
+    add_frame_arguments(parsers['folder'])
 
     synthetic = kinds.add_parser('synthetic', help='draw synthetic faces; no dataset is needed')
     synthetic.add_argument('destination', type=Path, help='a new or empty folder, which becomes a data root')
@@ -43,6 +44,7 @@ def run(args: Namespace) -> None:
         return
 
     from ..datasets.owners import cefa, own, padisi, surf, wmca
+    from ..runtime.recordings import Recording
 
     source, root = args.source.expanduser(), find_data_root(args.data_root)
     converters = {
@@ -51,7 +53,12 @@ def run(args: Namespace) -> None:
         'cefa': lambda: cefa.prepare_cefa(source, root),
         'surf': lambda: surf.prepare_surf(source, root),
         'folder': lambda: own.prepare_folder(
-            source, root, args.domain or source.resolve().name, args.modalities, args.seed
+            source,
+            root,
+            args.domain or source.resolve().name,
+            Recording('', args.modalities, args.fps, args.seconds),
+            detector(args),
+            args.seed,
         ),
     }
     print(converters[args.kind]())

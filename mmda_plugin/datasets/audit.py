@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..errors import MMDAError
+from ..errors import MMDAError, Refusal
+from ..labels import UNLABELLED
 from ..parallel import in_threads
-from ..runtime.images import read_image
+from ..runtime.guards import find_refusal
+from ..runtime.images import cut_capture
 from ..tables import fold
 from .benchmark import LISTS, is_published
-from .captures import UNLABELLED, Capture, Captures
+from .captures import Capture, Captures
 from .layout import MODALITIES, SPLITS, is_synthetic
 from .lists import read_lists
 
@@ -25,6 +27,7 @@ class Inspection(NamedTuple):
     unreadable: list[str]
     constant: list[str]
     copied: list[str]
+    refusal: Refusal | None
 
 
 @dataclass
@@ -45,15 +48,14 @@ class Audit:
 COUNT_COLUMNS = ['list', 'domain', 'rows', 'live', 'published rows (live)', 'attacks']
 
 
-def _inspect(capture: Capture, modalities: Sequence[str], root: Path) -> Inspection:
-    found, digest = Inspection(b'', [], [], []), hashlib.sha256()
+def _inspect(capture: Capture, modalities: Sequence[str], root: Path, margin: float) -> Inspection:
+    try:
+        cuts = cut_capture([root / path if path else None for path in capture.paths], modalities, capture.box, margin)
+    except MMDAError as error:
+        return Inspection(b'', [f'{capture.origin}: {error}'], [], [], None)
+    found, digest = Inspection(b'', [], [], [], find_refusal(cuts, modalities, margin, modalities)), hashlib.sha256()
     colour = None
-    for modality, path in zip(modalities, capture.paths, strict=True):
-        try:
-            image = read_image(root / path, modality) if path else None
-        except MMDAError as error:
-            found.unreadable.append(f'{capture.origin}: {error}')
-            continue
+    for modality, path, image in zip(modalities, capture.paths, cuts, strict=True):
         if image is None:
             continue
         digest.update(image.tobytes())
@@ -65,7 +67,7 @@ def _inspect(capture: Capture, modalities: Sequence[str], root: Path) -> Inspect
             colour = small
         elif colour is not None and np.abs(small - colour).mean() < min(1, small.std() / 10):  # allows for re-saving
             found.copied.append(f'{capture.origin}: {path}')
-    return found._replace(content=b'' if found.unreadable else digest.digest())
+    return found._replace(content=digest.digest())
 
 
 def _count(audit: Audit, path: Path, captures: Captures, root: Path) -> None:
@@ -91,15 +93,22 @@ def _split(path: Path) -> str:
     return split if (split := path.stem.rpartition('-')[2]) in SPLITS else ''
 
 
-def _check_images(audit: Audit, path: Path, captures: Captures, root: Path) -> list[bytes]:
+def _check_images(audit: Audit, path: Path, captures: Captures, root: Path, margin: float) -> list[bytes]:
     rows = range(len(captures))
-    found = list(in_threads(lambda row: _inspect(captures[row], captures.modalities, root), rows, path.name))
+    found = list(in_threads(lambda row: _inspect(captures[row], captures.modalities, root, margin), rows, path.name))
     audit.add(True, f'{path.name}: missing or unreadable files', [case for one in found for case in one.unreadable])
     audit.add(True, f'{path.name}: copies of the RGB image', [case for one in found for case in one.copied])
     for modality in captures.modalities:
         cases = [captures[row].origin for row in rows if modality in found[row].constant]
         # A screen can return no depth at all, so some are expected; most means a broken conversion.
         audit.add(2 * len(cases) > len(rows), f'{path.name}: constant {modality} images', cases)
+    refused = [row for row in rows if (refusal := found[row].refusal) and refusal.reason != 'dead_sensor']
+    # An attack need not look like a face in every modality.
+    is_attack = captures.labels == 0
+    cases = [f'{captures[row].origin}: {found[row].refusal}' for row in refused if not is_attack[row]]
+    audit.add(2 * len(cases) > (~is_attack).sum(), f'{path.name}: no verdict, for whole frames or no faces', cases)
+    cases = [f'{captures[row].origin}: {found[row].refusal}' for row in refused if is_attack[row]]
+    audit.add(False, f'{path.name}: attacks that would get no verdict', cases)
     return [one.content for one in found]
 
 
@@ -132,7 +141,11 @@ def _check_overlap(audit: Audit, contents: dict[Path, list[bytes]]) -> None:
 
 
 def audit_lists(
-    paths: Sequence[Path], root: Path, modalities: Sequence[str] = MODALITIES, live_label: int | None = None
+    paths: Sequence[Path],
+    root: Path,
+    modalities: Sequence[str] = MODALITIES,
+    live_label: int | None = None,
+    margin: float = 1,
 ) -> Audit:
     """Overlaps that the published lists themselves hold are notes, as the papers' figures include them."""
     audit, contents = Audit(), {}
@@ -143,6 +156,6 @@ def audit_lists(
             audit.faults.append(str(error))
             continue
         _count(audit, path, captures, root)
-        contents[path] = _check_images(audit, path, captures, root)
+        contents[path] = _check_images(audit, path, captures, root, margin)
     _check_overlap(audit, contents)
     return audit

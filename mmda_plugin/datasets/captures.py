@@ -1,12 +1,13 @@
 """The rows of one or more lists, stored compactly."""
 
+import hashlib
 from array import array
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-UNLABELLED = -1
+from ..runtime.images import Box
 
 
 class Capture(NamedTuple):
@@ -20,6 +21,12 @@ class Capture(NamedTuple):
     subject: str
     name: str  # the RGB path as listed
     origin: str  # list and line, for messages
+    box: Box | None = None  # of the face, where the images are whole frames
+
+
+def fingerprint(image: np.ndarray) -> int:
+    """Of a capture's first image as the model reads it, by which the capture is known under any name."""
+    return int.from_bytes(hashlib.sha256(image.tobytes()).digest()[:8], signed=True)
 
 
 class Captures:
@@ -34,22 +41,25 @@ class Captures:
         self._ends = array('q', [0])
         self._labels = array('b')
         self._domain_ids = array('i')
-        self._domains: dict[str, int] = {}
+        self._domains: dict[str, tuple[str, int]] = {}  # as first spelled, and numbered
 
     def append(self, capture: Capture) -> None:
-        self._text += '\0'.join(capture[2:] + capture.paths).encode()
+        box = ' '.join(map(str, capture.box)) if capture.box else ''
+        domain, number = self._domains.setdefault(capture.domain.lower(), (capture.domain, len(self._domains)))
+        self._text += '\0'.join((domain, *capture[3:-1], box, *capture.paths)).encode(errors='surrogateescape')
         self._ends.append(len(self._text))
         self._labels.append(capture.label)
-        self._domain_ids.append(self._domains.setdefault(capture.domain, len(self._domains)))
+        self._domain_ids.append(number)
 
     def __len__(self) -> int:
         return len(self._labels)
 
     def __getitem__(self, index: int) -> Capture:
         index = range(len(self))[index]
-        text = self._text[self._ends[index] : self._ends[index + 1]].decode()
-        domain, attack_type, video, subject, name, origin, *paths = text.split('\0')
-        return Capture(tuple(paths), self._labels[index], domain, attack_type, video, subject, name, origin)
+        text = self._text[self._ends[index] : self._ends[index + 1]].decode(errors='surrogateescape')
+        domain, attack_type, video, subject, name, origin, edges, *paths = text.split('\0')
+        box: Any = tuple(map(float, edges.split())) or None
+        return Capture(tuple(paths), self._labels[index], domain, attack_type, video, subject, name, origin, box)
 
     def __iter__(self) -> Iterator[Capture]:
         return map(self.__getitem__, range(len(self)))
@@ -60,7 +70,7 @@ class Captures:
 
     @property
     def domains(self) -> list[str]:
-        return list(self._domains)
+        return [name for name, _ in self._domains.values()]
 
     @property
     def domain_ids(self) -> np.ndarray:

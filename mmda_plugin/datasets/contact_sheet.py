@@ -19,7 +19,7 @@ _PER_CLASS = 3
 def _tile(capture: Capture, modalities: Sequence[str], root: Path, name: str) -> Image.Image:
     kind = {1: 'live', 0: capture.attack_type}.get(capture.label, 'unlabelled')
     try:
-        pixels = read_capture([root / path if path else None for path in capture.paths], modalities, _TILE)
+        pixels = read_capture([root / path if path else None for path in capture.paths], modalities, _TILE, capture.box)
     except MMDAError:
         return strip(np.full((len(modalities), 3, _TILE, _TILE), 230, np.uint8), f'{name}: unreadable', 'red')
     return strip(pixels, f'{name}: {kind}', 'darkgreen' if capture.label == 1 else 'darkred')

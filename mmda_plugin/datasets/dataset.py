@@ -14,8 +14,9 @@ from mmpretrain.structures import DataSample
 
 from ..errors import MMDAError
 from ..parallel import core_count, in_threads
-from ..runtime.images import read_capture, read_image
-from .captures import Capture
+from ..runtime.guards import find_refusal
+from ..runtime.images import Cuts, cut_capture, to_pixels
+from .captures import Capture, fingerprint
 from .layout import MODALITIES, as_names, find_data_root, find_lists, is_synthetic
 from .lists import read_lists
 from .transforms import transform_capture
@@ -32,6 +33,7 @@ class MultimodalFASDataset(BaseDataset):
         ann_file: Lists to read in their place, absolute or under the data root.
         data_root: Defaults to ``MMDA_DATA_ROOT``, then ``data``.
         missing: Modalities to leave out of every capture, as in Protocol 2.
+        crop_margin: The model's, by which a row's box is widened.
         live_label: The number that means live in lists that do not declare it.
         pipeline: Transforms of one image, such as MMPretrain's, applied alike to each modality.
     """
@@ -49,17 +51,19 @@ class MultimodalFASDataset(BaseDataset):
         image_size: int = 224,
         live_label: int | None = None,
         pipeline: Sequence[dict] = (),
+        crop_margin: float = 1,
     ) -> None:
         self.root = find_data_root(data_root)
-        self.modalities, self.image_size = as_names(modalities), image_size
+        self.modalities, self.image_size, self.crop_margin = as_names(modalities), image_size, crop_margin
         self.missing = as_names(missing)
         if not set(self.missing) < set(self.modalities):
             raise MMDAError(f'missing={self.missing} must be some, but not all, of {self.modalities}.')
-        lists = find_lists(self.root, domains, split, ann_file)
+        self.lists = find_lists(self.root, domains, split, ann_file)
         used = [name for name in self.modalities if name not in self.missing]
-        self.captures = read_lists(lists, self.root, used, live_label, labelled=True)
+        self.captures = read_lists(self.lists, self.root, used, live_label, labelled=True)
         self.is_synthetic = is_synthetic(self.root)
         self.embeddings: torch.Tensor | None = None
+        self._guarded: Sequence[str] | None = None
         # Not the domains: the parts of a ConcatDataset must agree on these.
         metainfo = dict(modalities=self.modalities, image_size=image_size)
         super().__init__(metainfo=metainfo, data_root=str(self.root), pipeline=list(pipeline), lazy_init=True)
@@ -72,6 +76,10 @@ class MultimodalFASDataset(BaseDataset):
         embedded = copy.copy(self)
         embedded.embeddings = embeddings
         return embedded
+
+    def apply_guards(self, guarded: Sequence[str]) -> None:
+        """From now on, a sample that deployment would refuse has the reason as ``no_verdict``."""
+        self._guarded = guarded
 
     def __len__(self) -> int:
         return len(self.captures)
@@ -91,13 +99,13 @@ class MultimodalFASDataset(BaseDataset):
         paths = dict(zip(self.captures.modalities, capture.paths, strict=True))
         return [self.root / paths[name] if paths.get(name) else None for name in self.modalities]
 
+    def cuts(self, capture: Capture) -> Cuts:
+        return cut_capture(self.files(capture), self.modalities, capture.box, self.crop_margin)
+
     def get_data_info(self, idx: int) -> dict[str, Any]:
         capture = self.captures[idx]
-        files = self.files(capture)
-        if self.embeddings is None:
-            inputs = torch.from_numpy(read_capture(files, self.modalities, self.image_size))
-        else:
-            inputs = self.embeddings[idx]
+        cuts = self.cuts(capture) if self.embeddings is None or self._guarded is not None else []
+        inputs = torch.from_numpy(to_pixels(cuts, self.image_size)) if self.embeddings is None else self.embeddings[idx]
         # Plain values only: every tensor here would cost a shared-memory handle between processes.
         facts = dict(
             sample_idx=idx,
@@ -108,7 +116,10 @@ class MultimodalFASDataset(BaseDataset):
             video=capture.video,
             subject=capture.subject,
         )
-        present = torch.tensor([file is not None for file in files])
+        if self._guarded is not None:
+            refusal = find_refusal(cuts, self.modalities, self.crop_margin, self._guarded)
+            facts['no_verdict'] = refusal.reason if refusal else ''
+        present = torch.tensor([file is not None for file in self.files(capture)])
         return dict(inputs=inputs, present=present, data_samples=DataSample(metainfo=facts))
 
     def __getitem__(self, idx: int) -> dict[str, Any]:
@@ -127,23 +138,24 @@ class MultimodalFASDataset(BaseDataset):
             item['inputs'] = torch.from_numpy(pixels)
         return item
 
-    def check_files(self, rows: Iterable[int]) -> None:
-        """Decode every file of these rows, and raise an error that names those lost or corrupt."""
+    def check_files(self, rows: Iterable[int]) -> np.ndarray:
+        """Decode every file of these rows, to their fingerprints. An error names those lost or corrupt."""
 
-        def faults_of(row: int) -> list[str]:
-            capture, faults = self.captures[row], []
-            for file, modality in zip(self.files(capture), self.modalities, strict=True):
-                try:
-                    if file:
-                        read_image(file, modality)
-                except MMDAError as error:
-                    faults.append(f'{capture.origin}: {error}')
-            return faults
+        def inspect(row: int) -> int | str:
+            try:
+                first = next(filter(None, self.cuts(self.captures[row])))
+            except MMDAError as error:
+                return f'{self.captures[row].origin}: {error}'
+            return fingerprint(to_pixels([first], self.image_size)[0])
 
-        found: list[str] = []
-        for faults in in_threads(faults_of, list(rows), 'Checking files'):
-            found += faults
-            if len(found) >= 10:
+        fingerprints, faults = [], []
+        for found in in_threads(inspect, list(rows), 'Checking files'):
+            if isinstance(found, int):
+                fingerprints.append(found)
+                continue
+            faults.append(found)
+            if len(faults) == 10:
                 break
-        if found:
-            raise MMDAError('\n  '.join(['Listed files cannot be read (`mmda check` finds them all):', *found]))
+        if faults:
+            raise MMDAError('\n  '.join(['Listed files cannot be read (`mmda check` finds them all):', *faults]))
+        return np.array(fingerprints, np.int64)

@@ -1,4 +1,4 @@
-"""The one rule for which samples share a domain: those whose domain has the same name."""
+"""The one rule for which samples share a domain: those whose domain has the same name, in any letter case."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -10,7 +10,7 @@ from ..evaluation.scores import factorize
 
 def number_domains(names: Iterable[Hashable]) -> np.ndarray:
     """A number (N,) for each name, in order of first appearance."""
-    return factorize(list(names))[1]
+    return factorize([name.lower() if isinstance(name, str) else name for name in names])[1]
 
 
 def domain_names(dataset: Any, place: tuple[int, ...] = ()) -> list[Hashable]:

@@ -9,6 +9,11 @@ from ..files import PathLike
 
 MODALITIES = ('rgb', 'depth', 'ir')
 SPLITS = ('train', 'val', 'test')
+SPLIT_NAMES = (
+    dict.fromkeys(['train', 'training'], 'train')
+    | dict.fromkeys(['val', 'valid', 'validation', 'dev', 'devel'], 'val')
+    | dict.fromkeys(['test', 'testing', 'eval', 'evaluation'], 'test')
+)
 IMAGE_SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.tif', '.tiff', '.webp', '.pgm', '.ppm', '.npy')
 SYNTHETIC_MARKER = 'SYNTHETIC.json'
 

@@ -9,33 +9,21 @@ from pathlib import Path
 
 from ..errors import MMDAError
 from ..files import PathLike
-from ..labels import LABEL_WORDS, parse_label
-from ..names import LIVE, RGB_FOLDERS, describe, sibling
-from ..tables import Table, fold, open_table, unprotect
-from .captures import UNLABELLED, Capture, Captures
+from ..labels import UNLABELLED, declared_live_label, parse_label, read_label
+from ..names import RGB_FOLDERS, describe, sibling, split_modality
+from ..runtime.recordings import RECORDING_SUFFIXES
+from ..tables import Table, open_table
+from .captures import Capture, Captures
+from .columns import ALIASES, MISSING, box_columns, read_box
 from .layout import IMAGE_SUFFIXES, MODALITIES, frames_in
 
 MAX_ROWS = 5_000_000
-MISSING = '-'
 PADISI_TRIALS = 'PADISI/trials.csv'
 
-_SPELLINGS = {
-    'rgb': ['rgb', 'color', 'colour', 'profile', 'image', 'img', 'file'],
-    'depth': ['depth'],
-    'ir': ['ir', 'infrared', 'nir'],
-}
-_ALIASES = {
-    spelling + ending: column
-    for column, spellings in _SPELLINGS.items()
-    for spelling in spellings
-    for ending in ('', '_path', 'path', '_file', 'name')
-} | {'path': 'rgb', 'attack': 'attack_type', 'video_id': 'video', 'subject_id': 'subject', 'labels': 'label'}
-_DECLARATION = re.compile(r'#\s*([01]) is live', re.IGNORECASE)
 _SPLIT_NAME = re.compile(r'(.+)-(?:train|val|test)')
-_SUFFIX = '|'.join(map(re.escape, IMAGE_SUFFIXES))
+_FILES = (*IMAGE_SUFFIXES, *RECORDING_SUFFIXES, '.npz')
 # It starts with a path, or is one word and a label, or names an image.
-_DAMAGED_ROW = re.compile(rf'^(?!#)(\S*[/\\]|\S+[\s,;|]+[01]\s*$|.*\w({_SUFFIX}))', re.IGNORECASE)
-_HOW_TO_DECLARE = 'If 0 is live in this list, make `# 0 is live` its first line'
+_DAMAGED_ROW = rf'^(\S*[/\\]|\S+[\s,;|]+[01]\s*$|.*\w({"|".join(map(re.escape, _FILES))}))'
 
 
 def padisi_image(name: str) -> str | None:
@@ -44,7 +32,7 @@ def padisi_image(name: str) -> str | None:
 
 
 def _is_path(cell: str) -> bool:
-    return cell.lower().endswith((*IMAGE_SUFFIXES, '.npz')) or '/' in cell or '\\' in cell
+    return cell.lower().endswith(_FILES) or '/' in cell or '\\' in cell
 
 
 def _is_row(cells: list[str]) -> bool:
@@ -61,14 +49,15 @@ class _ListFile:
         self.root, self.modalities = root, modalities
         # Headerless rows follow the benchmark's order, whichever modalities the model uses.
         self.order = [*MODALITIES, *(name for name in modalities if name not in MODALITIES)]
-        self.table = Table(path, self._is_header, _is_row, _ALIASES)
-        declared = [int(found[1]) for line in self.table.title if (found := _DECLARATION.search(line))]
-        self.live_label = declared[0] if declared else live_label
+        self.table = Table(path, self._is_header, _is_row, ALIASES, _DAMAGED_ROW)
+        declared = declared_live_label(self.table)
+        self.live_label = live_label if declared is None else declared
         self.domain = name[1] if (name := _SPLIT_NAME.fullmatch(path.stem)) else ''
         self.has_bare_numbers = False
+        self._unclear = {split_modality(name)[0]: name for name in self.table.header or ()}
 
     def _is_header(self, names: list[str]) -> bool:
-        found = {*self.order, 'label', 'domain', 'attack_type', 'video', 'subject'}.intersection(names)
+        found = {*self.order, 'label', 'domain', 'attack_type', 'video', 'subject', 'left', 'box'}.intersection(names)
         # One familiar word among others is more likely a title than a header.
         return not found.isdisjoint(self.order) and (len(found) > 1 or len(list(filter(None, names))) == 1)
 
@@ -76,10 +65,7 @@ class _ListFile:
         if self.table.header is not None:
             yield from self.table.records()
             return
-        # Without a header nothing marks a title, and a damaged first row must not pass for one.
-        if stray := [line for line in self.table.title if _DAMAGED_ROW.search(line)]:
-            raise MMDAError(f'{self.table.path}: cannot read the row {stray[0]!r} as paths and a label.')
-        for line, cells in self.table:
+        for line, cells in self.table.rows():
             while not cells[-1]:
                 cells.pop()
             label = cells.pop() if len(cells) > 1 and cells[-1] != MISSING and not _is_path(cells[-1]) else ''
@@ -90,19 +76,16 @@ class _ListFile:
                     f'expected `rgb depth ir label` or `rgb label` but found {len(cells) + bool(label)} cells. '
                     f'Quote paths that hold spaces, write {MISSING} for a missing modality, or add a header',
                 )
-            row = dict(zip(self.order, cells, strict=False))
-            row['label'] = label
-            yield line, row
+            yield line, dict(zip(self.order, cells, strict=False), label=label)
 
     def __iter__(self) -> Iterator[Capture]:
-        header = self.table.header
         for line, row in self._rows():
-            if header is not None:
-                row = dict.fromkeys(header, '') | {name: unprotect(cell) for name, cell in row.items()}
             try:
                 rgb = row.get('rgb', '')
                 if rgb in ('', MISSING) or rgb.lower().endswith(IMAGE_SUFFIXES):
                     yield self._capture(row, rgb, line)
+                elif rgb.lower().endswith(RECORDING_SUFFIXES):
+                    yield self._capture(row | dict.fromkeys(self.modalities, rgb), rgb, line)
                 elif image := padisi_image(rgb):
                     yield self._capture(self._padisi_trials.get(rgb[:-4], {}) | row | {'rgb': image}, rgb, line)
                 else:
@@ -112,12 +95,16 @@ class _ListFile:
                 raise self.table.error(line, str(error)) from None
 
     @cached_property
+    def _box_columns(self) -> tuple[str, ...]:
+        return box_columns(self.table.header or [])
+
+    @cached_property
     def _padisi_trials(self) -> dict[str, dict[str, str]]:
         """PADISI's names say nothing, so ``mmda prepare`` leaves attack types and subjects in a table."""
         if not (self.root / PADISI_TRIALS).is_file():
             return {}
         rows = open_table(self.root / PADISI_TRIALS, 'trial', 'kind', 'subject').records()
-        return {row['trial']: {'_kind': row['kind'], 'subject': unprotect(row['subject'])} for _, row in rows}
+        return {row['trial']: {'_kind': row['kind'], 'subject': row['subject']} for _, row in rows}
 
     def _frames(self, row: dict[str, str]) -> list[str]:
         video = row['rgb'].replace('\\', '/').rstrip('/')
@@ -136,9 +123,11 @@ class _ListFile:
         if name in ('', MISSING):
             name = rgb = next(filter(None, paths))
         facts = describe(rgb)
-        kind = facts.kind or row.get('_kind', '')
-        label = self._label(row.get('label'), kind, name)
-        attack_type = '' if label else fold(row.get('attack_type', '')) or kind or 'attack'
+        cell, named = row.get('label', ''), facts.kind or row.get('_kind', '')
+        label, attack_type = read_label(cell, self.live_label, named)
+        if row.get('attack_type'):
+            label, attack_type = read_label(cell, self.live_label, row['attack_type'])
+        self.has_bare_numbers |= self.live_label is None and (parse_label(cell) or (0, False))[1]
         return Capture(
             paths,
             label,
@@ -148,31 +137,20 @@ class _ListFile:
             row.get('subject') or facts.subject,
             name,
             f'{self.table.path.name}, line {line}',
+            read_box(row, self._box_columns) if self._box_columns else None,
         )
 
     def _path(self, cell: str | None, rgb: str, modality: str) -> str:
         if cell is not None:
             return '' if cell == MISSING else cell.replace('\\', '/')
+        if modality in self._unclear:
+            raise MMDAError(f'the column {self._unclear[modality]} may hold the {modality} paths. Name it {modality}')
         if path := sibling(rgb, modality):
             return path
         raise MMDAError(
             f'no {modality} path is given, and none follows from {rgb!r}. '
             f'Add a {modality} column, with {MISSING} where it is missing'
         )
-
-    def _label(self, cell: str | None, kind: str, name: str) -> int:
-        if not cell:
-            return UNLABELLED
-        if (parsed := parse_label(cell)) is None:
-            raise MMDAError(f'{cell!r} is not a label. Use 1, 0, {", ".join(LABEL_WORDS)}')
-        label, is_number = parsed
-        if is_number and self.live_label == 0:
-            label = 1 - label
-        if kind and label != (kind == LIVE):
-            hint = f'. {_HOW_TO_DECLARE}' if is_number and self.live_label != 0 else ''
-            raise MMDAError(f'the label {cell} means {"live" if label else "attack"}, but {name} is named {kind}{hint}')
-        self.has_bare_numbers |= is_number and self.live_label is None
-        return label
 
 
 def root_of(path: Path, candidates: Sequence[Path], modalities: Sequence[str], live_label: int | None) -> Path:
@@ -205,6 +183,10 @@ def read_lists(
         for capture in file:
             if labelled and capture.label == UNLABELLED:
                 raise MMDAError(f'{Path(path).parent / capture.origin}: no label. `mmda infer` scores such lists.')
+            if labelled and capture.paths[0].lower().endswith(RECORDING_SUFFIXES):
+                raise MMDAError(
+                    f'{Path(path).parent / capture.origin}: a recording. `mmda prepare folder` lists its frames.'
+                )
             if len(captures) == MAX_ROWS:
                 raise MMDAError(f'{path}: more than the limit of {MAX_ROWS:,} captures.')
             labels.add(capture.label)
@@ -214,6 +196,6 @@ def read_lists(
         if labelled and len(labels) == 1 and file.has_bare_numbers:
             raise MMDAError(
                 f'{path}: every label is {labels.pop()}, but live faces and attacks are both needed. '
-                'If one class is intended, make `# 1 is live` or `# 0 is live` the first line.'
+                'If one class is intended, add the line `# 1 is live` or `# 0 is live`.'
             )
     return captures

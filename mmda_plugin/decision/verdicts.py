@@ -12,14 +12,20 @@ from .calibration import Calibration
 
 Result = dict[str, Any]
 
+NOBODY_THERE = ('no_face', 'face_too_small')
+# What happens before any working camera, unlike a fault in the equipment or the program.
+EVERYDAY_REASONS = (*NOBODY_THERE, 'several_faces', 'not_a_face', 'covered', 'saturated')
+
 
 def is_live(score: Any, threshold: Any) -> Any:
     """Of numbers, or of arrays. NaN on either side is not live."""
     return score >= threshold
 
 
-def failure(cause: object) -> Result:
-    return dict(score=None, is_live=False, threshold=None, modalities=[], error=str(cause))
+def failure(cause: object, reason: str = 'bad_input') -> Result:
+    """No verdict. A ``Refusal`` brings its own reason."""
+    reason = getattr(cause, 'reason', reason)
+    return dict(score=None, is_live=False, threshold=None, modalities=[], error=str(cause), reason=reason)
 
 
 def _verdict(score: float, threshold: float, modalities: list[str]) -> Result:
@@ -46,12 +52,15 @@ def judge(score: float, present: np.ndarray, calibration: Calibration) -> Result
 def pool(results: Sequence[Result]) -> Result:
     """One verdict for the frames of one attempt: their mean score against their mean threshold.
 
-    A bad frame fails the attempt, or covering a sensor would choose which frames count.
+    Up to half may show nobody, as a person walks up. Any other bad frame fails the attempt, or covering a sensor
+    would choose which frames count.
     """
-    if failed := [result['error'] for result in results if 'error' in result]:
-        return failure(failed[0]) | {'frames': len(results)}
     if not results:
         raise MMDAError('An attempt needs at least one frame.')
-    score, threshold = (float(np.mean([result[key] for result in results])) for key in ('score', 'threshold'))
-    used = list(dict.fromkeys(name for result in results for name in result['modalities']))
-    return _verdict(score, threshold, used) | {'frames': len(results)}
+    attended = [result for result in results if result.get('reason') not in NOBODY_THERE]
+    counted = attended if 2 * len(attended) >= len(results) else results
+    if failed := [result for result in counted if 'error' in result]:
+        return failure(failed[0]['error'], failed[0].get('reason', 'bad_input')) | {'frames': len(results)}
+    score, threshold = (float(np.mean([result[key] for result in counted])) for key in ('score', 'threshold'))
+    used = list(dict.fromkeys(name for result in counted for name in result['modalities']))
+    return _verdict(score, threshold, used) | {'frames': len(counted)}

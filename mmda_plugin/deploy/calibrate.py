@@ -1,22 +1,23 @@
 """Adapting a checkpoint to another camera, without training."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from ..datasets.capture_set import CaptureSet
-from ..datasets.captures import UNLABELLED
+from ..datasets.capture_set import CaptureSet, Faces
 from ..decision.calibration import Calibration, up_to_fp32
 from ..decision.subsets import subset_names
 from ..engine.calibration import Embedded, by_subset, score_all
 from ..errors import MMDAError
 from ..evaluation.rates import allowed_errors, eer_threshold
 from ..files import PathLike, require_new
+from ..labels import UNLABELLED
 from ..models import FASModel
-from ..runtime.checkpoints.format import model_only, plain, write_checkpoint
+from ..runtime.checkpoints.format import fingerprints_in, model_only, plain, write_checkpoint
 from ..runtime.checkpoints.loading import Loaded
 from ..runtime.checkpoints.scorer import CheckpointScorer
 
@@ -48,7 +49,7 @@ class Goal:
             return cls('apcer', apcer)
         return cls('eer') if 0 in classes and not bpcer else cls('bpcer', bpcer or DEFAULT_BPCER)
 
-    def shortfall(self, labels: np.ndarray, attack_types: np.ndarray) -> str:
+    def shortfall(self, labels: np.ndarray, attack_types: np.ndarray, videos: np.ndarray) -> str:
         """Why these captures are too few, or '' if they are enough."""
         live, attacks = int((labels == 1).sum()), int((labels == 0).sum())
         if self.name == 'map':
@@ -59,10 +60,9 @@ class Goal:
             # Below this, one error is already more than the rate.
             needed, counts = math.ceil(100 / self.percent - 1e-9), {'live captures': live}
             if self.name == 'apcer':
-                kinds, sizes = np.unique(attack_types[labels == 0], return_counts=True)
-                counts = {f'attacks of type {kind}': size for kind, size in zip(kinds, sizes, strict=True)} or {
-                    'attacks': 0
-                }
+                # Frames of one video pass or fail together, so they are no new evidence against an attack.
+                kinds = Counter(dict(zip(videos[labels == 0], attack_types[labels == 0], strict=True)).values())
+                counts = {f'videos or lone captures of {kind}': size for kind, size in kinds.items()} or {'attacks': 0}
         what, count = min(counts.items(), key=lambda item: item[1])
         return f'{self} needs {needed} {what} or more, but there are {count}' if count < needed else ''
 
@@ -85,7 +85,7 @@ class Goal:
 
 @torch.no_grad()
 def adapt(
-    model: FASModel, old: Calibration, data: Embedded, attack_types: np.ndarray, goal: Goal
+    model: FASModel, old: Calibration, data: Embedded, attack_types: np.ndarray, videos: np.ndarray, goal: Goal
 ) -> tuple[Calibration, list[str]]:
     """A new calibration in place of ``old``, and a line for each subset of modalities."""
     thresholds = old.thresholds.copy()
@@ -94,7 +94,7 @@ def adapt(
     changed = False
     for subset, rows, part in by_subset(model, data):
         labels, kinds = part.labels.numpy(), attack_types[rows.numpy()]
-        if goal.shortfall(labels, kinds):
+        if goal.shortfall(labels, kinds, videos[rows.numpy()]):
             continue
         changed, before = True, thresholds[subset]
         # Live faces alone would bias the map, which is a mean over both classes.
@@ -113,13 +113,23 @@ def adapt(
     return new, [f'{name}: {line}' for name, line in lines.items()]
 
 
-def _embed(scorer: CheckpointScorer, captures: CaptureSet, labels: np.ndarray) -> Embedded:
+def _embed(scorer: CheckpointScorer, faces: Faces, labels: np.ndarray) -> Embedded:
     tokens, present = [], []
-    for batch in captures.batches(scorer.model.modalities, scorer.image_size):
+    for batch in faces:
         tokens.append(scorer.embed_subsets(batch))
         present.append(torch.from_numpy(batch.present))
-    domains = torch.from_numpy(captures.rows.domain_ids)
-    return Embedded(torch.cat(tokens), torch.cat(present), torch.from_numpy(labels), domains)
+    columns = (torch.from_numpy(column[faces.rows]) for column in (labels, faces.captures.rows.domain_ids))
+    return Embedded(torch.cat(tokens), torch.cat(present), *columns)
+
+
+def _labels(captures: CaptureSet, all_live: bool) -> np.ndarray:
+    labels = captures.rows.labels
+    if captures.unclear:
+        raise MMDAError(f'{captures.unclear[0]}: its folders could mean a live face or an attack. Rename them.')
+    if all_live and (labels == 0).any():
+        attack = captures.rows[int((labels == 0).argmax())]
+        raise MMDAError(f'--live says that every capture is live, but {attack.origin} is {attack.attack_type}.')
+    return np.ones_like(labels) if all_live else labels
 
 
 def calibrate_checkpoint(
@@ -132,25 +142,32 @@ def calibrate_checkpoint(
 ) -> str:
     """Write an adapted checkpoint to ``out``, a new file, and return what changed."""
     require_new(Path(out))
-    labels = captures.rows.labels
-    if all_live and (labels == 0).any():
-        raise MMDAError('--live says that every capture is live, but the list labels some as attacks.')
-    labels = np.ones_like(labels) if all_live else labels
-    attack_types = np.array([row.attack_type for row in captures.rows])
+    labels = _labels(captures, all_live)
     goal = Goal.choose(labels, bpcer, apcer)
     if goal.name == 'map' and 'maps' not in loaded.calibration.statistics:
         raise MMDAError('This model has no MD2A map, so unlabelled captures would change nothing.')
-    if cause := goal.shortfall(labels, attack_types):
-        raise MMDAError(f'{cause}.')
 
     with loaded.model.scoring(loaded.calibration):
         precision = loaded.model.tower_precision()
     # The captures are scored as deployment will score by the new thresholds, and not as it did by the old.
     scorer = CheckpointScorer(loaded._replace(calibration=replace(loaded.calibration, precision=precision)))
-    calibration, changes = adapt(scorer.model, loaded.calibration, _embed(scorer, captures, labels), attack_types, goal)
-    lines = [f'Calibrated for: {goal}, in {precision}.', *changes]
+    faces = Faces(captures, loaded.reader)
+    data = _embed(scorer, faces, labels)
+    rows = [captures.rows[row] for row in faces.rows]
+    attack_types, videos = np.array([row.attack_type for row in rows]), np.array([row.video for row in rows])
+    if cause := goal.shortfall(data.labels.numpy(), attack_types, videos):
+        raise MMDAError(' '.join([f'{cause}.', *faces.notes()]))
+    calibration, changes = adapt(scorer.model, loaded.calibration, data, attack_types, videos, goal)
+    kinds = Counter(
+        kind or ('live' if label == 1 else 'unlabelled')
+        for kind, label in zip(attack_types, data.labels.tolist(), strict=True)
+    )
+    used = f'From {len(set(videos))} videos or lone captures: {", ".join(f"{n} {kind}" for kind, n in kinds.items())}.'
+    lines = [f'Calibrated for: {goal}, in {precision}.', used, *faces.notes(), *changes]
     checkpoint = model_only(loaded.checkpoint)
     checkpoint.update(state_dict=scorer.model.state_dict(), calibration=calibration.to_plain())
+    seen = np.union1d(fingerprints_in(checkpoint), faces.fingerprints)
+    checkpoint['meta'] = checkpoint['meta'] | {'seen': torch.from_numpy(seen)}
     write_checkpoint(plain(checkpoint), out)
     if (labels == 1).all():
         lines.append('APCER is unmeasured: with no attacks among the captures, nothing shows how many would pass.')

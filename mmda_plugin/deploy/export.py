@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..datasets.capture_set import CaptureSet
+from ..datasets.capture_set import Faces
 from ..decision.calibration import Calibration
 from ..decision.subsets import subset_masks, subset_names
 from ..decision.verdicts import is_live
@@ -32,7 +32,7 @@ def export_weights(loaded: Loaded, out: PathLike) -> str:
 
 def _probe(scorer: Scorer) -> Pixels:
     """Two captures of seeded blocks."""
-    count, size = len(scorer.calibration.modalities), scorer.image_size
+    count, size = len(scorer.calibration.modalities), scorer.reader.size
     blocks = np.random.default_rng(0).integers(0, 256, (2, count, 3, 8, 8), np.uint8)
     places = np.arange(size) * 8 // size
     return Pixels(blocks[..., places, :][..., places], np.ones((2, count), bool))
@@ -58,8 +58,8 @@ def matching_threshold(threshold: float, before: np.ndarray, after: np.ndarray) 
     return threshold + float(np.interp(threshold, before, after - before))
 
 
-def export_onnx(loaded: Loaded, out: PathLike, int8_captures: CaptureSet | None = None) -> str:
-    """Write fp32 ONNX, or int8 with thresholds re-derived on ``int8_captures``. Returns what was measured."""
+def export_onnx(loaded: Loaded, out: PathLike, int8_faces: Faces | None = None) -> str:
+    """Write fp32 ONNX, or int8 with thresholds re-derived on ``int8_faces``. Returns what was measured."""
     require_new(Path(out))
     try:
         from . import onnx_graph, onnx_int8
@@ -67,28 +67,29 @@ def export_onnx(loaded: Loaded, out: PathLike, int8_captures: CaptureSet | None 
         raise MMDAError('Exporting needs more packages: pip install onnx onnxruntime onnxscript') from None
     import_onnxruntime()
 
-    model, size, calibration = loaded.model, loaded.image_size, loaded.calibration
+    model, reader, calibration, _ = loaded
     if not (isinstance(model, MMDAClassifier) and model.embeds_separately):
         raise MMDAError('Only models that embed each modality separately can be exported.')
-    if int8_captures is not None and len(int8_captures) < FEWEST_FOR_INT8:
-        raise MMDAError(f'Int8 needs {FEWEST_FOR_INT8} captures or more to re-derive its thresholds.')
     model.cpu().precision = 'fp32'
     reference = CheckpointScorer(loaded)
-    graph = onnx_graph.trace(model, size)
+    graph = onnx_graph.trace(model, reader.size)
     with atomic_path(out) as partial:
-        onnx_graph.save(graph, to_metadata(calibration, size), partial)
+        onnx_graph.save(graph, to_metadata(calibration, reader), partial)
         expected, found = np.hstack(_score_pairs(reference, OnnxScorer(partial), [_probe(reference)]))
         gap = np.abs(found - expected).max()
         if not gap <= TOLERANCE:
             raise MMDAError(f'ONNX Runtime and PyTorch differ by {gap:.1e}, more than {TOLERANCE}. Nothing was kept.')
         lines = [f'In fp32, ONNX Runtime is within {gap:.1e} of PyTorch for every subset of modalities.']
-        if int8_captures is not None:
+        if int8_faces is not None:
             onnx_int8.quantize(graph)
-            onnx_graph.save(graph, to_metadata(calibration, size), partial)
-            pairs = _score_pairs(reference, OnnxScorer(partial), int8_captures.batches(model.modalities, size))
+            onnx_graph.save(graph, to_metadata(calibration, reader), partial)
+            pairs = _score_pairs(reference, OnnxScorer(partial), int8_faces)
+            if len(int8_faces.rows) < FEWEST_FOR_INT8:
+                needed = f'Int8 needs {FEWEST_FOR_INT8} captures or more to re-derive its thresholds.'
+                raise MMDAError(' '.join([needed, *int8_faces.notes()]))
             moved, changes = _rederive(calibration, pairs)
-            onnx_graph.save(graph, to_metadata(moved, size), partial)
-            lines += ['In int8, on your captures:', *changes]
+            onnx_graph.save(graph, to_metadata(moved, reader), partial)
+            lines += ['In int8, on your captures:', *changes, *int8_faces.notes()]
     return '\n'.join(lines)
 
 

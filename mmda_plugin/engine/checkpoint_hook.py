@@ -17,6 +17,7 @@ from ..runtime.checkpoints.format import model_only, plain, read_checkpoint, req
 from ..runtime.checkpoints.migrations import upgrade
 from .access import bare_model, by_epoch, domains_in, has_stage, is_built
 from .ranks import from_main
+from .resuming import require_same_run
 from .selection import RULES
 from .snapshots import number_of, resume_files, snapshot, training_state
 
@@ -89,6 +90,7 @@ class AtomicCheckpointHook(Hook):
         then, now = best['meta']['domains'], domains_in(runner.train_dataloader.dataset)
         if then != now:
             raise MMDAError(f'{path} was trained on the domains {then}, so a run on {now} cannot resume there.')
+        require_same_run(runner, best, path)
         self._best = self.rule(best['meta']['metrics'])
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:

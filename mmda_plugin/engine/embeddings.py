@@ -23,7 +23,7 @@ from ..datasets.dataset import MultimodalFASDataset
 from ..errors import MMDAError
 from ..models import MMDAClassifier
 from ..parallel import in_threads
-from ..runtime.images import read_capture
+from ..runtime.images import to_pixels
 from .access import bare_model, find_hook
 
 Keys = list[bytes | None]  # of a capture's modalities; None for a missing one
@@ -65,8 +65,16 @@ class EmbeddingStore:
     """A backbone's embeddings by the image's content, so every split and copy of a dataset shares them."""
 
     def __init__(self, model: MMDAClassifier, folder: Path) -> None:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # they describe people's faces
         self.model, self.path = model, folder / f'{fingerprint(model)}.sqlite'
+        try:
+            # They describe people's faces. SQLite gives its journal the same permissions.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+            self.path.chmod(0o600)
+        except OSError as error:
+            raise MMDAError(
+                f'Cannot write to the cache {folder}: {error.strerror}. Name another in MMDA_CACHE.'
+            ) from None
 
     def embed(self, dataset: MultimodalFASDataset, rows: Sequence[int], view: int = 0) -> Tensor:
         """Embeddings (len(rows), M, D), zero for a missing modality. Each ``view`` but 0 is an augmented one."""
@@ -94,17 +102,25 @@ class EmbeddingStore:
             with closing(sqlite3.connect(self.path, timeout=600)) as store:
                 store.execute('CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)')
                 yield store
+        except sqlite3.OperationalError as error:  # read-only, full or locked
+            raise MMDAError(f'Cannot write to the cache {self.path}: {error}. Name another in MMDA_CACHE.') from None
         except sqlite3.DatabaseError as error:
             raise MMDAError(f'{self.path}: {error}. It is only a cache, and is safe to delete.') from None
 
     def _keys(self, dataset: MultimodalFASDataset, row: int, view: int) -> Keys:
-        slots = zip(dataset.files(dataset.captures[row]), dataset.modalities, self.model.image_sizes, strict=True)
-        keys = [
-            hashlib.sha256(f'{modality} {dataset.image_size} {size} '.encode() + file.read_bytes()).digest()
-            if file
-            else None
-            for file, modality, size in slots
-        ]
+        capture = dataset.captures[row]
+        # A box is in the pixels of the first image, and the margin also says which readings set the scale.
+        cut = f'{capture.box} {dataset.crop_margin} ' if capture.box or dataset.crop_margin != 1 else ''
+        keys: Keys = []
+        for file, modality, size in zip(
+            dataset.files(capture), dataset.modalities, self.model.image_sizes, strict=True
+        ):
+            if file is None:
+                keys.append(None)
+                continue
+            first = next(filter(None, keys), b'') if capture.box else b''
+            reading = f'{modality} {dataset.image_size} {size} {cut}'.encode()
+            keys.append(hashlib.sha256(reading + first + file.read_bytes()).digest())
         if not view:
             return keys
         # A capture's modalities are augmented together, so each depends on them all.
@@ -112,9 +128,7 @@ class EmbeddingStore:
         return [key and hashlib.sha256(key + whole).digest() for key in keys]
 
     def _image(self, dataset: MultimodalFASDataset, row: int, view_keys: Keys) -> Tensor:
-        pixels = torch.from_numpy(
-            read_capture(dataset.files(dataset.captures[row]), dataset.modalities, dataset.image_size)
-        )
+        pixels = torch.from_numpy(to_pixels(dataset.cuts(dataset.captures[row]), dataset.image_size))
         if not view_keys:
             return pixels
         # Seeded by content and on the CPU, a view is the same whichever run first computes it.

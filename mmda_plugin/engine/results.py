@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -16,7 +17,11 @@ from ..evaluation.summary import format_summary
 from ..files import write_text
 from ..models import FASModel
 from ..runtime.checkpoints.format import plain, write_checkpoint
-from .access import bare_model, by_epoch, fas_datasets
+from .access import bare_model, by_epoch, fas_datasets, find_hook
+from .calibration_hook import current_calibration
+from .data_check import DataCheckHook
+from .provenance import make_way, subject_of_test
+from .ranks import from_main
 from .snapshots import snapshot
 from .test_loop import CalibratedTestLoop
 
@@ -35,12 +40,27 @@ def write_results(runner: Runner, folder: Path, **labels: Any) -> dict[str, Any]
     return None
 
 
+def _scoring(runner: Runner) -> dict[str, Any]:
+    loop = runner.test_loop
+    if not isinstance(loop, CalibratedTestLoop) or (calibration := current_calibration(runner)) is None:
+        return {}
+    return {'precision': loop.precision, 'calibration': dict(calibration.origin)}
+
+
 @HOOKS.register_module()
 class ResultsHook(Hook):
-    """Writes ``metrics.json`` and ``scores.csv`` to the work directory, and logs the table."""
+    """Writes ``metrics.json`` and ``scores.csv`` to the work directory, and logs the table.
+
+    Args:
+        overwrite: Replace the results of another checkpoint, other captures or other modalities.
+    """
 
     priority = 'ABOVE_NORMAL'
-    _chosen_on_test = False
+
+    def __init__(self, overwrite: bool = False) -> None:
+        self.overwrite = overwrite
+        self._chosen_on_test = False
+        self._tested: dict[str, Any] = {}
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         self._chosen_on_test = bool(checkpoint.get('meta', {}).get(CHOSEN_ON_TEST))
@@ -48,9 +68,19 @@ class ResultsHook(Hook):
     def before_test(self, runner: Runner) -> None:
         if isinstance(bare_model(runner), FASModel) and not isinstance(runner.test_loop, CalibratedTestLoop):
             raise MMDAError("Only test_cfg=dict(type='CalibratedTestLoop') applies the model's thresholds.")
+        self._tested = from_main(lambda: self._claim(runner))
+
+    def _claim(self, runner: Runner) -> dict[str, Any]:
+        tested = subject_of_test(runner, getattr(runner, 'loaded_from', None))
+        if not self.overwrite:
+            make_way(Path(runner.work_dir), tested)
+        return tested
 
     def after_test_epoch(self, runner: Runner, metrics: Any = None) -> None:
-        if summary := write_results(runner, Path(runner.work_dir), **{CHOSEN_ON_TEST: self._chosen_on_test}):
+        labels: dict[str, Any] = {CHOSEN_ON_TEST: self._chosen_on_test, 'tested': self._tested | _scoring(runner)}
+        if checker := find_hook(runner, DataCheckHook):
+            labels['seen_before'] = int(np.isin(checker.fingerprints(runner, 'test'), checker.seen(runner)).sum())
+        if summary := write_results(runner, Path(runner.work_dir), **labels):
             runner.logger.info(f'Results, also in {runner.work_dir}:\n\n{format_summary(summary)}\n')
 
 

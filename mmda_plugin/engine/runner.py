@@ -20,8 +20,10 @@ from ..internals.mmengine import file_to_load, has_loaded, is_resuming, mark_loa
 from ..runtime.checkpoints.format import plain, read_checkpoint, require_match, write_checkpoint
 from .access import bare_model, is_built
 from .ranks import from_main
+from .resuming import follow_schedule, require_same_run
 from .settings import choose_loops, fit_loaders, share_settings, translate_amp
-from .snapshots import recount_iterations, resume_files, snapshot, training_state
+from .snapshots import resume_files, snapshot, training_state
+from .work_dir import save_config, sole_run
 
 _runs = count()
 
@@ -34,11 +36,14 @@ class MMDARunner(Runner):
     """
 
     _is_resuming = False
+    _is_training = False
+    _as_given: Config | None = None
+    loaded_from: str | None = None  # the checkpoint whose weights the model has, if it has not trained since
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> Runner:
         require_usable_gpu()
-        cfg = copy.deepcopy(cfg)
+        as_given, cfg = copy.deepcopy(cfg), copy.deepcopy(cfg)
         share_settings(cfg)
         choose_loops(cfg)
         translate_amp(cfg)
@@ -47,9 +52,25 @@ class MMDARunner(Runner):
         if (earlier := next(_runs)) and not cfg.get('experiment_name'):
             cfg['experiment_name'] = f'{Path(cfg["work_dir"]).name}_run{earlier + 1}'
         runner = super().from_cfg(cfg)
+        runner._as_given = as_given
         for warning in warnings:
             runner.logger.warning(warning)
         return runner
+
+    def dump_config(self) -> None:
+        """MMEngine's runs at construction, when the run may yet be refused. ``load_or_resume`` saves it."""
+
+    def train(self) -> nn.Module:
+        with sole_run(Path(self.work_dir), 'training'):
+            self._is_training = True
+            try:
+                return super().train()
+            finally:
+                self._is_training, self.loaded_from = False, None
+
+    def test(self) -> dict:
+        with sole_run(Path(self.work_dir), 'testing'):
+            return super().test()
 
     def setup_env(self, env_cfg: dict) -> None:
         # MMEngine's own start-up assumes CUDA.
@@ -81,6 +102,8 @@ class MMDARunner(Runner):
         # Not by `last_checkpoint`, whose absolute path is wrong once a work directory is moved or copied.
         elif files := from_main(lambda: resume_files(Path(self.work_dir))):
             self.resume(str(files[-1]))
+        if self.rank == 0:
+            save_config(self._as_given or self.cfg, Path(self.work_dir), self._is_training)
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
         self._is_resuming = True  # MMEngine's calls load_checkpoint
@@ -94,8 +117,9 @@ class MMDARunner(Runner):
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         bare_model(self).load_state_dict(checkpoint['state_dict'])
         if self._is_resuming and is_built(self, 'train'):
-            recount_iterations(self, checkpoint)
+            follow_schedule(self, checkpoint)
         mark_loaded(self)
+        self.loaded_from = filename
         self.logger.info(f'Loaded {filename}')
         return checkpoint
 
@@ -104,6 +128,8 @@ class MMDARunner(Runner):
         if self._is_resuming and 'optimizer' not in checkpoint:
             raise MMDAError(f'{filename} has no optimiser state. Resume from an epoch_N.pth, or use load_from.')
         require_match(bare_model(self), checkpoint, filename)
+        if self._is_resuming and is_built(self, 'train'):
+            require_same_run(self, checkpoint, filename)
         checkpoint.get('meta', {}).pop('config', None)  # resuming would run it as Python
         optimizer = checkpoint.pop('optimizer', None)
         if self._is_resuming:

@@ -9,10 +9,10 @@ from mmengine.config import Config
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
+from ..configs import dataset_configs
 from ..datasets.layout import find_data_root, find_lists
 from ..errors import MMDAError
 from ..files import PathLike
-from .settings import dataset_configs
 
 QUIET = {'log_level': 'WARNING', 'default_hooks.progress': dict(type='ProgressHook')}
 

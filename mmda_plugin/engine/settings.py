@@ -3,7 +3,6 @@
 import math
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import torch
 from mmengine.config import Config
 from mmpretrain.registry import MODELS
 
+from ..configs import dataset_configs
 from ..datasets.dataset import READING_THREADS
 from ..datasets.layout import MODALITIES, as_names
 from ..models import FASModel
@@ -26,15 +26,6 @@ _OUR_LOOPS = {
 }
 
 
-def dataset_configs(node: Any) -> Iterator[dict[str, Any]]:
-    """The config of every ``MultimodalFASDataset`` at or below ``node``."""
-    if isinstance(node, dict) and str(node.get('type')).endswith('MultimodalFASDataset'):
-        yield node
-    elif isinstance(node, dict | list | tuple):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from dataset_configs(child)
-
-
 def _loaders(cfg: Config) -> dict[str, dict[str, Any]]:
     return {stage: loader for stage in ('train', 'val', 'test') if (loader := cfg.get(f'{stage}_dataloader'))}
 
@@ -46,8 +37,8 @@ def has_global_batch(loader: Any) -> bool:
 
 
 def share_settings(cfg: Config) -> None:
-    """Give datasets the config's ``data_root`` and ``model.modalities``, unless they set their own."""
-    shared = {'data_root': cfg.get('data_root'), 'modalities': cfg['model'].get('modalities')}
+    """Give datasets the config's ``data_root`` and what the model says of its images, unless they set their own."""
+    shared = {key: cfg['model'].get(key) for key in ('modalities', 'crop_margin')} | {'data_root': cfg.get('data_root')}
     for dataset in dataset_configs(list(_loaders(cfg).values())):
         dataset.update({key: value for key, value in shared.items() if value and not dataset.get(key)})
 

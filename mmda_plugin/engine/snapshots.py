@@ -1,15 +1,16 @@
-"""A run's state as a checkpoint, and picking a run up from one."""
+"""A run's state as a checkpoint."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.runner import Runner
 
 from .. import __version__
 from ..runtime.checkpoints.format import FORMAT_VERSION, signature
-from .access import bare_model, by_epoch, domains_in, find_hook, is_built
+from .access import bare_model, domains_in, find_hook, is_built
 from .calibration_hook import CalibrationHook
+from .data_check import DataCheckHook, captures_digest
 
 
 def number_of(path: Path) -> int:
@@ -34,6 +35,9 @@ def snapshot(runner: Runner, **meta: Any) -> dict[str, Any]:
         dataset_meta=getattr(dataset, 'metainfo', None),
         mmda_plugin_version=__version__,
     )
+    if checker := find_hook(runner, DataCheckHook):
+        digests = {stage: captures_digest(runner, stage) for stage in ('train', 'val')}
+        facts.update(captures=digests, seen=torch.from_numpy(checker.seen(runner)))
     return dict(
         format_version=FORMAT_VERSION,
         meta=facts | meta,
@@ -54,24 +58,3 @@ def training_state(runner: Runner) -> dict[str, Any]:
     if runner.param_schedulers:
         state['param_schedulers'] = [scheduler.state_dict() for scheduler in runner.param_schedulers]
     return state
-
-
-def recount_iterations(runner: Runner, checkpoint: dict[str, Any]) -> None:
-    """Put a checkpoint whose epochs had another number of iterations at the same place in this run's schedule."""
-    steps, meta = len(runner.train_dataloader), checkpoint['meta']
-    if not by_epoch(runner) or meta['iter'] == meta['epoch'] * steps:
-        return
-    meta['iter'] = meta['epoch'] * steps
-    schedulers = runner.param_schedulers or []
-    if all(scheduler.by_epoch for scheduler in schedulers):
-        return
-    with warnings.catch_warnings(action='ignore'):  # that the optimiser has taken no step
-        for iteration in range(1, meta['iter'] + 1):
-            for scheduler in schedulers:
-                if not scheduler.by_epoch or iteration % steps == 0:
-                    scheduler.step()
-    checkpoint['param_schedulers'] = [scheduler.state_dict() for scheduler in schedulers]
-    groups = zip(checkpoint['optimizer']['param_groups'], runner.optim_wrapper.optimizer.param_groups, strict=True)
-    for saved, replayed in groups:
-        saved.update({key: value for key, value in replayed.items() if key != 'params'})
-    checkpoint['optimizer'].pop('base_param_settings', None)

@@ -8,7 +8,7 @@ from mmpretrain.registry import LOOPS
 
 from ..errors import MMDAError
 from ..internals.mmengine import has_loaded
-from .access import bare_model, has_stage
+from .access import bare_model, fas_datasets, has_stage
 from .calibration_hook import current_calibration
 from .embeddings import loader_to_use
 from .validation import add_verdicts
@@ -16,7 +16,16 @@ from .validation import add_verdicts
 
 @LOOPS.register_module()
 class CalibratedTestLoop(TestLoop):
-    """Weights that have no calibration, such as a zero-shot model's, first get one from source validation."""
+    """Weights that have no calibration, such as a zero-shot model's, first get one from source validation.
+
+    A capture that deployment would refuse scores 0, so it counts as rejected.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.precision: str | None = None  # of the last scores
+        for dataset in fas_datasets(self.dataloader.dataset):
+            dataset.apply_guards(bare_model(self.runner).guarded)
 
     def run(self) -> dict[str, float]:
         runner, model = self.runner, bare_model(self.runner)
@@ -45,6 +54,7 @@ class CalibratedTestLoop(TestLoop):
         if calibration is None:
             raise MMDAError('These weights have no thresholds, and the config has no validation to find them.')
         with model.scoring(calibration):
+            self.precision = model.tower_precision()
             for index, batch in enumerate(loader_to_use(self.runner, self.dataloader)):
                 call_hooks('before_test_iter', batch_idx=index, data_batch=batch)
                 samples = add_verdicts(model.test_step(batch), torch.stack(list(batch['present'])), calibration)

@@ -23,6 +23,8 @@ from .ranks import from_main
 def add_verdicts(samples: list[DataSample], present: Tensor, calibration: Calibration) -> list[DataSample]:
     """Give scored samples the ``threshold`` of the modalities ``present`` (B, M), and their ``pred_label``."""
     for sample, threshold in zip(samples, calibration.threshold_for(present.numpy()).tolist(), strict=True):
+        if sample.get('no_verdict'):
+            sample.set_pred_score(torch.tensor([1.0, 0.0]))
         sample.set_pred_label(int(is_live(float(sample.pred_score[1]), threshold)))
         sample.set_field(threshold, 'threshold')
     return samples

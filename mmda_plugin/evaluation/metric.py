@@ -39,7 +39,8 @@ class FASMetric(BaseMetric):
             names[1] = names[1] or 'all'
             threshold = sample.get('threshold', 0.5) if self.threshold is None else self.threshold
             live = int(sample['gt_label']) == self.live_label
-            self.results.append((float(sample['pred_score'][self.live_label]), live, *names, threshold))
+            score = float(sample['pred_score'][self.live_label])
+            self.results.append((score, live, *names, threshold, sample.get('no_verdict', '')))
 
     def compute_metrics(self, results: list[tuple]) -> dict[str, float]:
         self.scores = Scores.from_rows(results)

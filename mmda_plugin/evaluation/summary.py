@@ -60,6 +60,11 @@ def summarize(scores: Scores, by_domain: bool = True) -> dict[str, Any]:
     summary = _figures(scores)
     shared = (scores.threshold == scores.threshold[0]).all()
     summary['threshold'] = float(scores.threshold[0]) if shared else None
+    summary['no_verdict'] = {
+        reason: {'live': int(scores.live[rows].sum()), 'attacks': int((~scores.live[rows]).sum())}
+        for reason, rows in _groups(scores.no_verdict).items()
+        if reason
+    }
     if by_domain:
         domains = _groups(scores.domain)
         summary['by_domain'] = {
@@ -88,7 +93,14 @@ def bootstrap(scores: Scores, resamples: int, seed: int = 0) -> dict[str, list[f
 
 def notes(summary: dict[str, Any]) -> list[str]:
     flags = {'synthetic': SYNTHETIC_NOTE, 'chosen_on_test_set': CHOSEN_ON_TEST_NOTE}
-    return [note for flag, note in flags.items() if summary.get(flag)]
+    refused = [
+        f'No verdict, and so rejected, for {reason}: {counts["live"]} live, {counts["attacks"]} attacks.'
+        for reason, counts in summary.get('no_verdict', {}).items()
+    ]
+    found = [note for flag, note in flags.items() if summary.get(flag)]
+    if seen := summary.get('seen_before'):
+        found.append(f'{seen} of the captures trained or calibrated this model, so these figures flatter it.')
+    return found + refused
 
 
 def show(value: float | None) -> str:

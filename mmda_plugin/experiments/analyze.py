@@ -10,7 +10,7 @@ from sklearn.manifold import TSNE
 
 from ..engine.calibration import Embedded
 from ..errors import MMDAError
-from ..files import write_text
+from ..files import require_new, require_replaceable, write_text
 from ..models import MMDAClassifier
 from ..models.layers.pairing import PAIRINGS
 from . import diagnostics
@@ -92,6 +92,10 @@ def analyze(model: MMDAClassifier, data: Embedded, domains: list[str], synthetic
 
     samples = {name: len(part.labels) for name, part in parts.items()}
     written = [out / 'analysis.json']
+    require_replaceable(written[0], '"samples"')
+    if not written[0].exists():
+        for name in figures:
+            require_new(out / f'{name}.png')
     write_text(written[0], json.dumps({'synthetic': synthetic, 'samples': samples} | found, indent=1))
     for name, (shape, draw) in figures.items():
         with drawing(*shape) as canvas:

@@ -10,10 +10,12 @@ import jinja2
 import numpy as np
 
 from ..datasets.lists import padisi_image
+from ..engine.provenance import require_current
 from ..errors import MMDAError
-from ..evaluation.scores import Scores, read_results
+from ..evaluation.score_files import read_results
+from ..evaluation.scores import Scores
 from ..evaluation.summary import notes, summarize, summary_tables
-from ..files import write_text
+from ..files import require_replaceable, write_text
 from ..runtime.images import read_image
 from . import plots
 
@@ -53,8 +55,9 @@ def write_report(work_dir: Path, out: Path | None = None, faces: Path | None = N
     """Write the page and return its path. It shows faces only if ``faces`` names their data root."""
     if not (work_dir / 'scores.csv').is_file():
         raise MMDAError(f'{work_dir} has no scores.csv. Run `mmda test` with this --work-dir first.')
+    require_current(work_dir)
     scores, flags = read_results(work_dir)
-    summary = summarize(scores) | dict.fromkeys(flags, True)
+    summary = summarize(scores) | flags
     figures = {'Scores and curves': plots.score_curves(scores, summary)}
     if np.isfinite(scores.threshold).all():
         figures['Errors at the threshold'] = plots.errors(summary)
@@ -72,5 +75,6 @@ def write_report(work_dir: Path, out: Path | None = None, faces: Path | None = N
         shows_faces=faces is not None,
     )
     out = out or work_dir / 'report.html'
+    require_replaceable(out, ': anti-spoofing report</title>')
     write_text(out, page)
     return out

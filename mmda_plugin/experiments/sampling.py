@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from mmengine.config import Config
 
+from ..configs import dataset_configs
 from ..datasets.dataset import MultimodalFASDataset
 from ..engine.calibration import Embedded
 from ..engine.embeddings import EmbeddingStore, cache_folder
-from ..engine.settings import dataset_configs, share_settings
+from ..engine.settings import share_settings
 from ..errors import MMDAError
 from ..files import PathLike
 from ..models import MMDAClassifier, UDSAHead

@@ -1,13 +1,16 @@
 """A capture as a caller gives it, to the pixels that a scorer takes."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from ..errors import MMDAError
-from .images import read_capture
+from ..errors import MMDAError, Refusal
+from .detection import Detector, find_face
+from .guards import find_refusal
+from .images import Box, cut_capture, read_image, to_pixels
 
 
 class Pixels(NamedTuple):
@@ -15,34 +18,86 @@ class Pixels(NamedTuple):
     present: np.ndarray  # bool (M,), or a batch of them
 
 
-def read_pixels(
-    capture: Any, modalities: Sequence[str], size: int, require: Sequence[str] = (), bgr: bool = False
-) -> Pixels:
-    """Read a mapping of modalities and an optional ``box``; a lone image is RGB. ``bgr`` is for a colour array."""
-    capture = dict(capture) if isinstance(capture, Mapping) else {'rgb': capture}
-    if unknown := [name for name, value in capture.items() if value is not None and name not in (*modalities, 'box')]:
-        raise MMDAError(f'This model takes {", ".join(modalities)} and box, not {unknown[0]!r}.')
-    # None is what a failed sensor or detector gives. Taken as a choice, it would pick a weaker model or the whole room.
-    if 'box' in capture and capture['box'] is None:
-        raise MMDAError('The box is None, so no face was found. For an image that is a face already, leave box out.')
-    for name in modalities:
-        if name in require and capture.get(name) is None:
-            raise MMDAError(f'The capture has no {name} image, which is required.')
-        if name in capture and capture[name] is None:
-            raise MMDAError(f'The {name} image is missing. Check the sensor, or leave {name} out on purpose.')
-    if bgr and isinstance(colour := capture.get('rgb'), np.ndarray) and colour.ndim == 3 and colour.shape[2] in (3, 4):
-        capture['rgb'] = colour[..., 2::-1]
-    sources = [capture.get(name) for name in modalities]
-    present = np.array([source is not None for source in sources])
-    if not present.any():
-        raise MMDAError(f'A capture needs at least one of {", ".join(modalities)}.')
-    images = read_capture(sources, modalities, size, capture.get('box'))
-    for name, source, image in zip(modalities, sources, images, strict=True):
-        # Black is how the model is told that a modality is missing, so a covered sensor would switch it off.
-        if source is not None and (image == image[:, :1, :1]).all():
-            where = f' ({source})' if isinstance(source, str | Path) else ''
-            raise MMDAError(f'The {name} image is blank{where}. Check the sensor, or leave {name} out on purpose.')
-    return Pixels(images, present)
+@dataclass
+class Reading:
+    """What was made of a capture, as far as it got. Only one without a ``fault`` may be scored."""
+
+    pixels: Pixels | None = None
+    box: Box | None = None
+    frame: Image.Image | None = None  # the whole image that the box is in
+    fault: MMDAError | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads a mapping of modalities and an optional ``box`` as one model needs it. A lone image is RGB.
+
+    Attributes:
+        size, margin, guarded: The model's ``image_size``, ``crop_margin`` and ``guarded``.
+        bgr: Colour arrays are in OpenCV's order.
+        detector: Finds the box of a capture that has none.
+    """
+
+    modalities: Sequence[str]
+    size: int
+    margin: float
+    guarded: Sequence[str]
+    require: Sequence[str] = ()
+    bgr: bool = False
+    detector: Detector | None = None
+    keeps_frames: bool = False
+
+    def __call__(self, capture: Any) -> Reading:
+        reading = Reading()
+        try:
+            self._fill(reading, self._checked(capture))
+        except MMDAError as error:
+            reading.fault = error.with_traceback(None)  # which would keep the frames alive
+        return reading
+
+    def _checked(self, capture: Any) -> dict[str, Any]:
+        capture = dict(capture) if isinstance(capture, Mapping) else {'rgb': capture}
+        known = ', '.join(self.modalities)
+        for name, value in capture.items():
+            if value is not None and name not in (*self.modalities, 'box'):
+                raise MMDAError(f'This model takes {known} and box, not {name!r}.')
+        # None is what a failed sensor or detector gives. As a choice, it would pick a weaker model or the whole room.
+        if 'box' in capture and capture['box'] is None:
+            raise MMDAError('The box is None, so no face was found. For an image that is a face already, leave it out.')
+        for name in self.modalities:
+            if name in self.require and capture.get(name) is None:
+                raise Refusal(f'The capture has no {name} image, which is required.', 'missing')
+            if name in capture and capture[name] is None:
+                advice = f'Check the sensor, or leave {name} out on purpose.'
+                raise Refusal(f'The {name} image is missing. {advice}', 'missing')
+        if not any(name in capture for name in self.modalities):
+            raise MMDAError(f'A capture needs at least one of {known}.')
+        colour = capture.get('rgb')
+        if self.bgr and isinstance(colour, np.ndarray) and colour.shape[2:] in ((3,), (4,)):
+            capture['rgb'] = colour[..., 2::-1]
+        return capture
+
+    def _fill(self, reading: Reading, capture: dict[str, Any]) -> None:
+        box = capture.get('box')
+        first = next(name for name in self.modalities if name in capture)
+        if self.keeps_frames and box is not None:
+            reading.frame = read_image(capture[first], first)
+        if self.detector is not None and box is None:
+            seen = next((name for name in self.modalities if name in capture and name != 'depth'), None)
+            if seen is None:
+                raise MMDAError('A face cannot be detected in depth alone. Give a box, or another modality too.')
+            frame = read_image(capture[seen], seen)
+            if seen == 'rgb':  # decoded once; wider readings must be scaled by the face
+                capture[seen] = frame
+            if seen != first:  # a box is in the pixels of the first image
+                frame = frame.resize(read_image(capture[first], first).size)
+            reading.frame = frame if self.keeps_frames else None
+            box = find_face(self.detector, frame)
+        sources = [capture.get(name) for name in self.modalities]
+        cuts = cut_capture(sources, self.modalities, box, self.margin)
+        reading.box = None if box is None else tuple(np.asarray(box, float).tolist())
+        reading.pixels = Pixels(to_pixels(cuts, self.size), np.array([cut is not None for cut in cuts]))
+        reading.fault = find_refusal(cuts, self.modalities, self.margin, self.guarded)
 
 
 def stack(batch: Sequence[Pixels]) -> Pixels:

@@ -1,7 +1,8 @@
 """From captures to verdicts."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import count, islice
+from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,16 @@ from PIL import Image
 
 from ..decision import verdicts
 from ..decision.verdicts import Result
-from ..errors import MMDAError, require_choice
+from ..errors import MMDAError, Refusal, choose_names, require_choice
 from ..files import PathLike
-from .captures import Pixels, read_pixels, stack
+from .captures import stack
+from .detection import Detector, open_detector
 from .onnx_scorer import OnnxScorer
-from .pictures import save_grid, strip
+from .pictures import free_names, save_verdict
+from .recordings import Recording, is_device, is_recording
 from .scorer import Scorer
 
-_ONE_CAPTURE = Mapping | str | Path | bytes | bytearray | memoryview | np.ndarray | Image.Image
+_ONE_INPUT = Mapping | str | Path | bytes | bytearray | memoryview | np.ndarray | Image.Image | Recording
 
 
 def _open(path: PathLike, device: str | None, precision: str | None, config: PathLike | None) -> Scorer:
@@ -42,6 +45,9 @@ class FASInferencer:
         config: Your config file, for a model with parts from outside this plugin.
         require: Modalities that no capture may leave out.
         channel_order: Of colour arrays: ``rgb``, or ``bgr`` as OpenCV gives them. Files say their own.
+        detect: Find the face of a capture that has no box. True uses YuNet; or give a file of its weights, or a
+            function from an RGB array to a list of boxes.
+        guarded: The modalities that must show a face. Defaults to the model's setting, which is all of them.
     """
 
     def __init__(
@@ -52,26 +58,38 @@ class FASInferencer:
         config: PathLike | None = None,
         require: str | Sequence[str] = (),
         channel_order: str = 'rgb',
+        detect: bool | PathLike | Detector = False,
+        guarded: str | Sequence[str] | None = None,
     ) -> None:
-        self.channel_order = require_choice('channel_order', channel_order, ('rgb', 'bgr'))
+        is_bgr = require_choice('channel_order', channel_order, ('rgb', 'bgr')) == 'bgr'
+        detector = open_detector(detect)
         self.scorer = _open(model, device, precision, config)
         self.calibration = self.scorer.calibration
         self.modalities = self.calibration.modalities
-        names = [require] if isinstance(require, str) else require
-        self.require = [require_choice('require', name, self.modalities) for name in names]
+        self.reader = replace(
+            self.scorer.reader,
+            guarded=self.scorer.reader.guarded
+            if guarded is None
+            else choose_names('guarded', guarded, self.modalities),
+            require=choose_names('require', require, self.modalities),
+            bgr=is_bgr,
+            detector=detector,
+        )
 
     def __call__(
         self, inputs: Any, batch_size: int = 16, show_dir: PathLike | None = None, on_error: str = 'raise'
     ) -> list[Result]:
-        """One result for each capture: ``score``, ``is_live``, ``threshold`` and ``modalities``.
+        """One result for each input: ``score``, ``is_live``, ``threshold``, ``modalities`` and any ``box``.
+
+        What is not one face has no score, is not live, and has an ``error`` and its ``reason``.
 
         Args:
-            inputs: A capture or a list of them. A capture maps modalities to paths, files' bytes, arrays or PIL
-                images, and may have a face ``box`` (left, top, right, bottom). A lone image is RGB.
+            inputs: A capture or a recording, or a list of them. A capture maps modalities to paths, files' bytes,
+                arrays or PIL images, and may have a face ``box`` (left, top, right, bottom). A lone image is RGB.
             show_dir: Save a picture of each capture and its verdict there.
-            on_error: With ``report``, a bad capture gets an ``error`` and no score, and the rest are scored.
+            on_error: With ``report``, bad input and a failed sensor also give such a result, in place of raising.
         """
-        is_single = isinstance(inputs, _ONE_CAPTURE) or not isinstance(inputs, Iterable)
+        is_single = isinstance(inputs, _ONE_INPUT) or not isinstance(inputs, Iterable)
         return list(self.stream([inputs] if is_single else inputs, batch_size, show_dir, on_error))
 
     def stream(
@@ -81,35 +99,42 @@ class FASInferencer:
         require_choice('on_error', on_error, ('raise', 'report'))
         if batch_size < 1:
             raise MMDAError('batch_size must be at least 1.')
-        remaining, numbers = iter(captures), count()
-        while batch := [self._read(capture) for capture in islice(remaining, batch_size)]:
-            readable = [pixels for pixels in batch if isinstance(pixels, Pixels)]
-            scores = iter(self.scorer(stack(readable)).tolist() if readable else ())
-            for pixels, number in zip(batch, numbers, strict=False):
-                if isinstance(pixels, Pixels):
-                    result = verdicts.judge(next(scores), pixels.present, self.calibration)
-                else:
-                    result = verdicts.failure(pixels)
-                if 'error' in result and on_error == 'raise':
-                    raise MMDAError(result['error'])
-                if show_dir is not None and 'error' not in result and isinstance(pixels, Pixels):
-                    result['picture'] = _draw(pixels, result, Path(show_dir, f'{number:06d}.png'))
+        pictures = None if show_dir is None else free_names(show_dir)
+        for are_recordings, run in groupby(captures, lambda one: isinstance(one, Recording) or is_recording(one)):
+            if are_recordings:
+                results: Iterable[Result] = (self._attempt(source, batch_size, pictures) for source in run)
+            else:
+                results = self._judge(run, batch_size, pictures)
+            for result in results:
+                if on_error == 'raise' and 'error' in result and result['reason'] not in verdicts.EVERYDAY_REASONS:
+                    raise Refusal(result['error'], result['reason'])
                 yield result
 
     pool = staticmethod(verdicts.pool)
 
-    def _read(self, capture: Any) -> Pixels | MMDAError:
+    def _attempt(self, source: Any, batch_size: int, pictures: Iterator[Path] | None) -> Result:
+        recording = source if isinstance(source, Recording) else Recording(source, self.modalities)
+        recording = replace(recording, modalities=[name for name in self.modalities if name in recording.modalities])
+        if is_device(recording.source) and recording.seconds is None:
+            return verdicts.failure('An attempt at a camera needs an end: give Recording(..., seconds=2).')
         try:
-            return read_pixels(
-                capture, self.modalities, self.scorer.image_size, self.require, self.channel_order == 'bgr'
-            )
+            return verdicts.pool(list(self._judge(iter(recording), batch_size, pictures)))
         except MMDAError as error:
-            return error
+            return verdicts.failure(error)
 
-
-def _draw(pixels: Pixels, result: Result, path: Path) -> str:
-    enlarged = max(1, 224 // pixels.images.shape[-1])
-    images = pixels.images[pixels.present].repeat(enlarged, axis=2).repeat(enlarged, axis=3)
-    caption = f'{result["pred_class"].upper()}  {result["score"]:.3f}, threshold {result["threshold"]:.3f}'
-    save_grid([[strip(images, caption, 'darkgreen' if result['is_live'] else 'darkred')]], path)
-    return str(path)
+    def _judge(self, captures: Iterator[Any], batch_size: int, pictures: Iterator[Path] | None) -> Iterator[Result]:
+        read = replace(self.reader, keeps_frames=pictures is not None)
+        while batch := [read(capture) for capture in islice(captures, batch_size)]:
+            sound = [reading.pixels for reading in batch if reading.pixels and not reading.fault]
+            scores = iter(self.scorer(stack(sound)).tolist() if sound else ())
+            for reading in batch:
+                if reading.pixels and not reading.fault:
+                    result = verdicts.judge(next(scores), reading.pixels.present, self.calibration)
+                else:
+                    result = verdicts.failure(reading.fault)
+                if reading.box is not None:
+                    result['box'] = reading.box
+                if pictures is not None and (reading.pixels or reading.frame):
+                    result['picture'] = str(next(pictures))
+                    save_verdict(reading, result, result['picture'])
+                yield result

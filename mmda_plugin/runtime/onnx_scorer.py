@@ -9,9 +9,10 @@ from ..decision.calibration import Calibration
 from ..errors import MMDAError
 from ..files import PathLike
 from ..parallel import core_count
-from .captures import Pixels
+from .captures import Pixels, Reader
+from .images import MAX_MARGIN
 
-ONNX_FORMAT = 1
+ONNX_FORMAT = 2  # format 1 has no crop_margin or guarded
 _CALIBRATION_KEYS = ('modalities', 'thresholds', 'precision', 'origin')  # the statistics are part of the graph
 
 
@@ -23,10 +24,11 @@ def import_onnxruntime() -> Any:
     return onnxruntime
 
 
-def to_metadata(calibration: Calibration, image_size: int) -> dict[str, str]:
+def to_metadata(calibration: Calibration, reader: Reader) -> dict[str, str]:
     plain = calibration.to_plain()
-    stored = {key: json.dumps(plain[key]) for key in _CALIBRATION_KEYS}
-    return {'format_version': str(ONNX_FORMAT), 'image_size': str(image_size)} | stored
+    stored = {key: plain[key] for key in _CALIBRATION_KEYS}
+    stored.update(format_version=ONNX_FORMAT, image_size=reader.size, crop_margin=reader.margin, guarded=reader.guarded)
+    return {key: json.dumps(value) for key, value in stored.items()}
 
 
 class OnnxScorer:
@@ -39,11 +41,15 @@ class OnnxScorer:
         except Exception as error:  # its exceptions share no other base
             raise MMDAError(f'{path} is not a readable ONNX file: {error}') from None
         metadata = self.session.get_modelmeta().custom_metadata_map
-        if metadata.get('format_version') != str(ONNX_FORMAT):
+        if metadata.get('format_version') not in ('1', '2'):
             raise MMDAError(f'{path} was not written by `mmda export`, or is from a newer release.')
-        self.image_size = int(metadata['image_size'])
         stored = {key: json.loads(metadata[key]) for key in _CALIBRATION_KEYS if key in metadata}
         self.calibration = Calibration.from_plain(stored)
+        modalities, margin = self.calibration.modalities, float(metadata.get('crop_margin', 1))
+        if not 1 <= margin <= MAX_MARGIN:
+            raise MMDAError(f'{path} has a crop_margin of {margin}, outside 1 to {MAX_MARGIN}.')
+        guarded = json.loads(metadata['guarded']) if 'guarded' in metadata else modalities
+        self.reader = Reader(modalities, int(metadata['image_size']), margin, guarded)
 
     def __call__(self, batch: Pixels) -> np.ndarray:
         scores = np.empty(len(batch.images), np.float32)

@@ -5,12 +5,12 @@ from typing import Protocol
 import numpy as np
 
 from ..decision.calibration import Calibration
-from .captures import Pixels
+from .captures import Pixels, Reader
 
 
 class Scorer(Protocol):
     calibration: Calibration
-    image_size: int
+    reader: Reader
 
     def __call__(self, batch: Pixels) -> np.ndarray:
         """The scores (B,) of a batch."""

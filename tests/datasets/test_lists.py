@@ -1,7 +1,11 @@
+import csv
+import io
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support import write_image
+from support import CASES, write_image
 
 from mmda_plugin.datasets import lists
 from mmda_plugin.datasets.lists import read_lists
@@ -106,8 +110,10 @@ def test_names_tell_class_subject_and_video(folder, facts):
         ('face.jpg 1\n', 'line 1: no depth path'),
         ('gone/clip 1\n', 'line 1: .*neither an image nor a video folder'),
         ('rgb,color,label\na.jpg,b.jpg,1\n', 'more than one column for rgb'),
-        (CLEAN.encode('utf-16'), 'not UTF-8'),
         ('\n\n', 'no rows'),
+        ('rgb,label,notes\na/color/1.jpg,1,"wide\nb/color/1.jpg,0,7"\n', 'line 2: a quotation mark'),
+        ('rgb,label,left,top\na/color/1.jpg,1,5,5\n', 'no whole box'),
+        (f'# 0 is live\n{CLEAN}# 1 is live', 'one remark says'),
     ],
 )
 def test_faults_name_the_file_line_and_cause(text, message):
@@ -123,3 +129,64 @@ def test_too_many_rows_are_refused(monkeypatch):
     monkeypatch.setattr(lists, 'MAX_ROWS', 3)
     with pytest.raises(MMDAError, match='limit of 3'):
         read(CLEAN * 2)
+
+
+@pytest.mark.parametrize('seed', range(30))
+def test_no_row_is_lost_between_writing_and_reading(seed):
+    rng = np.random.default_rng(seed)
+    separator, encoding = rng.choice([',', ';', '\t', '|']), rng.choice(['utf-8', 'utf-8-sig', 'utf-16', 'cp1252'])
+    texts = ['7" tablet', '"', 'a, b; c', 'two\nlines', '', "it's", 'Zoë', '#3', '€ 5 | £']
+    rows = [(f'{rng.choice(texts[4:7])}{n}.jpg', int(rng.integers(2)), rng.choice(texts)) for n in range(30)]
+    text = io.StringIO(newline='')
+    writer = csv.writer(text, delimiter=str(separator))
+    for row in [('rgb', 'label', 'notes'), *rows]:
+        text.write(rng.choice(['', '', '\r\n', '# a 7" screen\r\n', f'#x.jpg{separator}1{separator}\r\n']))
+        writer.writerow(row)
+    found = read(text.getvalue().encode(encoding), modalities=['rgb'])
+    assert [(row.paths[0], row.label) for row in found] == [row[:2] for row in rows]
+
+
+def test_the_shared_cases():
+    assert len(read_lists([CASES / 'lists/quotes_in_remarks.csv'], CASES)) == 4
+    assert read_lists([CASES / 'lists/labels_withheld.txt'], CASES).labels.tolist() == [-1]
+    with pytest.raises(MMDAError, match='line 2: the label 1 means live, but the capture is named replay'):
+        read_lists([CASES / 'lists/label_contradicts_type.csv'], CASES)
+
+
+@pytest.mark.parametrize('remark', ['#0 is live', '  # note: 0  is  LIVE', '"# 0 = live, as the owners have it",,'])
+def test_a_declaration_holds_wherever_it_stands(remark):
+    assert [row.label for row in read(f'{HEADED.replace(" ", ",")}{remark}\n')] == [0, 1]
+
+
+def test_columns_that_look_like_modalities_are_used_or_refused():
+    (row,) = read('Color Image,depth_map,ir_image\na/color/1.jpg,d.png,i.png\n')
+    assert row.paths == ('a/color/1.jpg', 'd.png', 'i.png')
+    with pytest.raises(MMDAError, match='the column kinect_depth may hold the depth paths'):
+        read('rgb,kinect_depth,label\na/color/1.jpg,d.png,1\n')
+
+
+@pytest.mark.parametrize(
+    ('header', 'cells'),
+    [
+        ('Left,Top,Right,Bottom', '5,6,25,36'),
+        ('x,y,w,h', '5,6,20,30'),
+        ('xmin,ymin,xmax,ymax', '5,6,25,36'),
+        ('box', '"[5, 6, 25, 36]"'),
+    ],
+)
+def test_boxes(header, cells):
+    assert [row.box for row in read(f'rgb,{header}\na.jpg,{cells}\nb.jpg\n', modalities=['rgb'])] == [
+        (5, 6, 25, 36),
+        None,
+    ]
+
+
+def test_domains_that_differ_in_case_are_one():
+    assert {row.domain for row in read('rgb,domain\na.jpg,Hall\nb.jpg,HALL\n', modalities=['rgb'])} == {'Hall'}
+
+
+def test_a_workbook_is_named_as_one():
+    with zipfile.ZipFile('list.csv', 'w') as workbook:
+        workbook.writestr('xl/workbook.xml', '')
+    with pytest.raises(MMDAError, match='workbook'):
+        read_lists(['list.csv'], Path())

@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 
+from mmda_plugin.decision import verdicts
 from mmda_plugin.decision.calibration import Calibration, up_to_fp32
 from mmda_plugin.decision.verdicts import judge
 
@@ -39,3 +40,12 @@ def test_rounding_a_threshold_changes_no_verdict_on_fp32_scores():
         nearest = np.float32(threshold)
         scores = np.array([np.nextafter(nearest, np.float32(0)), nearest, np.nextafter(nearest, np.float32(1))])
         assert ((scores >= np.float32(up_to_fp32(threshold))) == (scores.astype(float) >= threshold)).all()
+
+
+@pytest.mark.parametrize(
+    ('reasons', 'is_live'),
+    [(['no_face', 'face_too_small'], True), (['no_face'] * 3, False), (['covered'], False), (['several_faces'], False)],
+)
+def test_only_frames_that_show_nobody_are_passed_over_and_at_most_half(reasons, is_live):
+    good = dict(score=0.9, threshold=0.5, modalities=['rgb'])
+    assert verdicts.pool([good, good, *[verdicts.failure('', reason) for reason in reasons]])['is_live'] is is_live

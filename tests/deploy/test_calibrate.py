@@ -60,10 +60,10 @@ def test_an_apcer_holds_for_the_worst_attack_type(calibrate, data_root):
     ('options', 'rows', 'message'),
     [
         (['--bpcer', 1], LIVE, 'needs 100 live captures or more, but there are 10'),
-        (['--apcer', 10], slice(None), 'needs 10 attacks of type'),
+        (['--apcer', 10], slice(None), 'needs 10 videos or lone captures of print'),
         (['--apcer', 50], LIVE, 'no attacks'),
         ([], slice(5), 'needs 5 live captures'),
-        (['--live'], slice(None), 'labels some as attacks'),
+        (['--live'], slice(None), 'line 3 is print'),
         (['--bpcer', 0], LIVE, 'between 0 and 100'),
     ],
 )

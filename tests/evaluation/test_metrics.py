@@ -14,7 +14,7 @@ from mmda_plugin.evaluation.summary import bootstrap, summarize
 def table(scores, kinds, threshold=0.5, videos=None):
     videos = videos or [''] * len(scores)
     rows = zip(scores, kinds, videos, strict=True)
-    return Scores.from_rows([(score, not kind, kind, 'D', '', '', video, threshold) for score, kind, video in rows])
+    return Scores.from_rows([(score, not kind, kind, 'D', '', '', video, threshold, '') for score, kind, video in rows])
 
 
 def accepted(scores, threshold):

@@ -22,7 +22,7 @@ def test_the_report_is_self_contained_and_faces_are_opt_in(trained, data_root):
 
 @pytest.mark.parametrize('classes', [(False, True), (False,)])
 def test_names_stay_text(classes):
-    rows = [(0.9 - 0.8 * live, live, r'<b>$\x$&', '=D<i>', '<script>x</script>', '', '', 0.5) for live in classes]
+    rows = [(0.9 - 0.8 * live, live, r'<b>$\x$&', '=D<i>', '<script>x</script>', '', '', 0.5, '') for live in classes]
     Scores.from_rows(rows).write('work/scores.csv')
     Path('work/metrics.json').write_text('{"threshold": 0.5}')
     page = Path(mmda('report', 'work').strip()).read_text()

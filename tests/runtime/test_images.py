@@ -1,3 +1,4 @@
+import io
 import statistics
 import struct
 import zlib
@@ -7,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT, write_image
+from support import CASES, ROOT, write_image
 
 from mmda_plugin.errors import MMDAError
 from mmda_plugin.runtime.images import read_capture, read_image
@@ -114,3 +115,33 @@ def test_one_box_needs_images_of_one_view():
     with pytest.raises(MMDAError, match='The depth image: at 640 x 480 it cannot show the same view'):
         read_capture([colour, narrow], ['rgb', 'depth'], 8, box)
     assert read_capture([colour, narrow], ['rgb', 'depth'], 8)[1].min() == 9  # crops may have any shapes
+
+
+def every_form(path):
+    loaded = Image.open(path)
+    loaded.load()
+    return [path, Path(path).read_bytes(), Image.open(path), Image.open(io.BytesIO(Path(path).read_bytes())), loaded]
+
+
+@pytest.mark.parametrize(
+    ('name', 'same', 'modality'),
+    [('orientation_6.tiff', 'upright.png', 'ir'), ('depth_16_bit_colour.ppm', 'depth_16_bit.png', 'depth')],
+)
+def test_unusual_files_read_as_plain_ones_in_every_form(name, same, modality):
+    expected = np.asarray(read_image(CASES / 'images' / same, modality))
+    for source in every_form(CASES / 'images' / name):
+        assert np.array_equal(read_image(source, modality), expected)
+
+
+def test_a_bmp_of_16_bits_a_pixel_is_no_wide_image():
+    header = struct.pack('<2sI4xI3i2H2I16x3I', b'BM', 70, 66, 40, 2, 1, 1, 16, 3, 4, 0xF800, 0x07E0, 0x001F)
+    assert np.asarray(read_image(header + struct.pack('<2H', 0xF800, 0x001F), 'rgb')).tolist() == [
+        [[255, 0, 0], [0, 0, 255]]
+    ]
+
+
+def test_errors_name_their_real_cause():
+    with pytest.raises(MMDAError, match='larger than the limit of 64,000,000 pixels'):
+        read_image(b'P5 20000 20000 255 ', 'rgb')
+    with pytest.raises(MMDAError, match='shares of the image'):
+        read_capture([np.zeros((99, 99, 3), np.uint8)], ['rgb'], 8, (0.2, 0.1, 0.8, 0.9))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from ...errors import MMDAError
 from ...names import describe_video
-from .common import check_folders, folders_under, link, scan_videos, settle_lists
+from .common import check_folders, folders_under, link, scan_videos
+from .listing import settle_lists
 
 # Where each part goes, by its folder's name, and the folders that it must hold.
 _RACES, _MASKS = ('AF', 'CA', 'EA'), ('3D-Mask', 'Silicone-Mask')

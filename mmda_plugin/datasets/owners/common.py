@@ -1,9 +1,7 @@
-"""What the converters share: frames, links, and the choice between the published lists and lists of our own."""
+"""What the converters share: frames, links, and reading the owners' videos."""
 
-import hashlib
 import os
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -12,20 +10,14 @@ from PIL import Image
 
 from ...errors import MMDAError
 from ...files import atomic_path
-from ...names import LIVE, RGB_FOLDERS, describe_video
+from ...names import RGB_FOLDERS, describe_video
 from ...parallel import in_threads
-from ...tables import write_csv
-from ..benchmark import are_published
-from ..captures import Captures
-from ..layout import LISTS_SOURCE, MODALITIES, SPLITS, frames_in, is_synthetic, list_path
-from ..lists import MISSING, read_lists
+from ...runtime.images import Box
+from ..layout import frames_in, is_synthetic
 
 T = TypeVar('T')
 
 FRAMES_PER_VIDEO = 3  # as in the published lists
-SPLIT_NAMES = {'train': 'train', 'val': 'val', 'valid': 'val', 'dev': 'val', 'test': 'test', 'eval': 'test'}
-NOT_COMPARABLE = 'Results on these lists are not comparable with the papers.'
-_OUR_TITLE = '# Built by mmda prepare.'
 
 
 class Frame(NamedTuple):
@@ -33,6 +25,8 @@ class Frame(NamedTuple):
     kind: str  # LIVE, or an attack type
     subject: str
     split: str
+    video: str = ''
+    box: Box | None = None
 
 
 def check_folders(source: Path, root: Path) -> None:
@@ -112,84 +106,3 @@ def convert_all(convert: Callable[[T], list[Frame]], items: Sequence[T]) -> list
 def save_image(pixels: np.ndarray, path: Path) -> None:
     with atomic_path(path) as partial:
         Image.fromarray(pixels).save(partial, 'JPEG', quality=95, subsampling=0)
-
-
-def hold_out(frames: list[Frame], splits: Collection[str] = ('val', 'test'), seed: int = 0) -> list[Frame]:
-    """Move a fifth of the training subjects to each of ``splits``, keeping both classes in all."""
-    classes = defaultdict(set)
-    for frame in frames:
-        if frame.split == 'train':
-            classes[frame.subject].add(frame.kind == LIVE)
-    moved: dict[str, str] = {}
-    for group in ({True, False}, {True}, {False}):
-        subjects = [subject for subject in sorted(classes) if classes[subject] == group]
-        subjects = np.random.default_rng(seed).permutation(subjects).tolist()
-        share = max(round(len(subjects) / 5), len(subjects) > len(splits))
-        moved |= {subjects.pop(): split for split in splits for _ in range(share)}
-    return [frame._replace(split=moved.get(frame.subject, frame.split)) for frame in frames]
-
-
-def _is_ours(path: Path) -> bool:
-    with path.open('rb') as file:
-        return file.readline().startswith(_OUR_TITLE.encode())
-
-
-def _set_aside(path: Path) -> Path:
-    return path.parent / 'original' / path.name
-
-
-def given_lists(root: Path, domain: str) -> dict[Path, Captures]:
-    """The domain's lists that the user supplied, in place or set aside by an earlier run."""
-    places = [list_path(root, domain, split) for split in SPLITS]
-    paths = [path if path.is_file() and not _is_ours(path) else _set_aside(path) for path in places]
-    return {path: read_lists([path], root) for path in paths if path.is_file()}
-
-
-def write_lists(root: Path, domain: str, frames: list[Frame], modalities: Sequence[str] = MODALITIES) -> str:
-    """Write the three lists, and say what they hold. The user's own go to ``lists/original``."""
-    if not frames:
-        raise MMDAError('Found no labelled frames to list.')
-    counts = []
-    for split in SPLITS:
-        path = list_path(root, domain, split)
-        if path.is_file() and not _is_ours(path):
-            kept = _set_aside(path)
-            kept.parent.mkdir(exist_ok=True)
-            if kept.is_file() and kept.read_bytes() != path.read_bytes():
-                kept.rename(kept.with_suffix(f'.{hashlib.sha256(kept.read_bytes()).hexdigest()[:8]}.txt'))
-            path.replace(kept)
-        chosen = [frame for frame in frames if frame.split == split]
-        rows = [
-            [*[name or MISSING for name in paths], *([LIVE, ''] if kind == LIVE else ['attack', kind]), subject]
-            for paths, kind, subject, _ in chosen
-        ]
-        write_csv(path, [*modalities, 'label', 'attack_type', 'subject'], rows, f'{_OUR_TITLE} {NOT_COMPARABLE}\n')
-        counts.append(f'{path}: {len(chosen)} rows, {sum(frame.kind == LIVE for frame in chosen)} live')
-    return '\n'.join(counts)
-
-
-def settle_lists(root: Path, domain: str, frames: list[Frame], partitioned: bool = False) -> str:
-    """Keep the user's lists if the copy fills them, or else list ``frames``. Returns what to tell the user.
-
-    ``partitioned`` means that the user chose the frames' splits, which the lists must then match.
-    """
-    given = given_lists(root, domain)
-    listed = {(path.stem.split('-')[-1], capture.paths) for path, captures in given.items() for capture in captures}
-    lacking = sum(not all((root / path).is_file() for path in paths) for _, paths in listed)
-    if len(given) < len(SPLITS):
-        reason = f'The published lists are not all in {root / "lists"}; they are at {LISTS_SOURCE}.'
-    elif lacking:
-        reason = f'This copy lacks {lacking} of the {len(listed)} listed frames. Your lists are now in lists/original.'
-    elif partitioned and listed != {(frame.split, frame.paths) for frame in frames}:
-        reason = 'The partition differs from your lists, which are now in lists/original.'
-    else:
-        lists = [path.replace(root / 'lists' / path.name) for path in given]
-        if are_published(lists, root):
-            return f'Ready: this copy fills the published {domain} lists.'
-        return f'Ready: this copy fills your {domain} lists, which are not the published ones. {NOT_COMPARABLE}'
-    empty = [split for split in SPLITS[1:] if not any(frame.split == split for frame in frames)]
-    try:
-        counts = write_lists(root, domain, frames if partitioned else hold_out(frames, empty))
-    except MMDAError as error:
-        raise MMDAError(f'{error} {reason}') from None
-    return f'{reason}\nBuilt lists from what is there. {NOT_COMPARABLE}\n{counts}'

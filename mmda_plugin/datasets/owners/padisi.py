@@ -10,8 +10,10 @@ import numpy as np
 from ...errors import MMDAError
 from ...names import LIVE
 from ...tables import open_table, write_csv
+from ..layout import SPLIT_NAMES
 from ..lists import PADISI_TRIALS
-from .common import SPLIT_NAMES, Frame, check_folders, convert_all, save_image, settle_lists
+from .common import Frame, check_folders, convert_all, save_image
+from .listing import settle_lists
 
 _SHAPE = (1, 22, 320, 256)
 _FILE = re.compile(r'ID_[^_]+_([^_]+)_.+\.npz')

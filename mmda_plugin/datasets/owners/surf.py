@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 from ...errors import MMDAError
+from ...labels import UNLABELLED
 from ...names import LIVE
-from ..captures import UNLABELLED
 from ..lists import read_lists
-from .common import Frame, check_folders, folders_under, link, scan_videos, settle_lists
+from .common import Frame, check_folders, folders_under, link, scan_videos
+from .listing import settle_lists
 
 # A folder that marks each layout, and the layout's place in the data root.
 _LAYOUTS = {

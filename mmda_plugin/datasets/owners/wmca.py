@@ -11,7 +11,9 @@ from ...errors import MMDAError
 from ...labels import parse_label
 from ...names import LIVE, describe_video
 from ...tables import open_table
-from .common import SPLIT_NAMES, Frame, check_folders, convert_all, given_lists, save_image, settle_lists, spread
+from ..layout import SPLIT_NAMES
+from .common import Frame, check_folders, convert_all, save_image, spread
+from .listing import given_lists, settle_lists
 
 _FOLDER = 'WMCA-Image/R_CDIT'
 _USUAL_FRAMES = (12, 24, 36)

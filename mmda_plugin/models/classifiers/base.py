@@ -16,8 +16,9 @@ from ...datasets.domains import number_domains
 from ...datasets.layout import MODALITIES, as_names
 from ...decision.calibration import Calibration
 from ...decision.subsets import subset_ids, subset_masks
-from ...errors import MMDAError, require_choice
+from ...errors import MMDAError, choose_names, require_choice
 from ...hardware import DTYPES, PRECISIONS, native_precisions, tf32, to_device
+from ...runtime.images import MAX_MARGIN
 from ..heads.base import labels_of
 
 MAX_MODALITIES = 6
@@ -31,6 +32,8 @@ class FASModel(BaseClassifier):
 
     Args:
         precision: Of the tower: ``bf16``, ``fp16``, ``fp32``, or ``auto`` for the best that the hardware has.
+        crop_margin: How many times as wide and high as a face's box its images are cut.
+        guarded: The modalities that must show a face for a capture to get a verdict. By default, all.
     """
 
     # Set it if `embed` gives a vector for each modality (B, M, D), and also takes those in place of images.
@@ -43,13 +46,18 @@ class FASModel(BaseClassifier):
         precision: str = 'auto',
         data_preprocessor: dict[str, Any] | None = None,
         init_cfg: dict[str, Any] | None = None,
+        crop_margin: float = 1,
+        guarded: Sequence[str] | None = None,
     ) -> None:
         names = as_names(modalities)
         if not 0 < len(set(names)) == len(names) <= MAX_MODALITIES:
             raise MMDAError(f'modalities must be 1 to {MAX_MODALITIES} different names, not {names}.')
+        if not 1 <= crop_margin <= MAX_MARGIN:
+            raise MMDAError(f'crop_margin must be from 1 to {MAX_MARGIN}, not {crop_margin}.')
         preprocessor = dict(type='mmpretrain.FASDataPreprocessor', modalities=names) | (data_preprocessor or {})
         super().__init__(init_cfg=init_cfg, data_preprocessor=preprocessor)
-        self.modalities = names
+        self.modalities, self.crop_margin = names, crop_margin
+        self.guarded = names if guarded is None else choose_names('guarded', guarded, names)
         self.image_sizes = [224] * len(names)  # what the tower sees, by which micro-batches are sized
         self.precision = require_choice('precision', precision, PRECISIONS)
 

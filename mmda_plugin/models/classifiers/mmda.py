@@ -47,6 +47,7 @@ class MMDAClassifier(FASModel):
         precision: str = 'auto',
         image_sizes: dict[str, int] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
+        **settings: Any,
     ) -> None:
         tower = MODELS.build(backbone)
         levels: dict[str, Any] = {}
@@ -54,7 +55,7 @@ class MMDAClassifier(FASModel):
         if isinstance(tower, OpenCLIPBackbone):
             levels = normalization(tower.model_name, tower.pretrained)
             text = dict(model_name=tower.model_name, pretrained=tower.pretrained, embed_dim=tower.embed_dim)
-        super().__init__(modalities, precision, levels | (data_preprocessor or {}))
+        super().__init__(modalities, precision, levels | (data_preprocessor or {}), **settings)
         self.backbone = tower.requires_grad_(False) if freeze_backbone else tower
         self.freeze_backbone = freeze_backbone
         native = getattr(tower, 'image_size', 224)

@@ -44,6 +44,11 @@ def calibration_in(checkpoint: dict[str, Any]) -> Calibration | None:
     return Calibration.from_plain(stored) if stored and stored['thresholds'] else None
 
 
+def fingerprints_in(checkpoint: dict[str, Any]) -> np.ndarray:
+    """Of the captures that trained, validated or calibrated it, as far as it records them."""
+    return np.array(checkpoint.get('meta', {}).get('seen', torch.empty(0, dtype=torch.int64)).numpy())
+
+
 def write_checkpoint(checkpoint: dict[str, Any], path: PathLike) -> None:
     try:
         with atomic_path(path, durable=True) as partial, partial.open('wb') as file:
@@ -58,6 +63,8 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
     path = Path(path).expanduser()
     if not path.is_file():
         raise MMDAError(f'{path}: no such checkpoint.')
+    if path.suffix.lower() == '.onnx':
+        raise MMDAError(f'{path} is an export, which only scores. Give the checkpoint, and export the result.')
     if not zipfile.is_zipfile(path):
         raise MMDAError(f'{path} is truncated, or is not a PyTorch checkpoint.')
     try:
@@ -84,6 +91,7 @@ def signature(model: Any) -> dict[str, Any]:
         {
             'modalities': getattr(model, 'modalities', None),
             'image_sizes': getattr(model, 'image_sizes', None),
+            'crop_margin': getattr(model, 'crop_margin', 1),
             'backbone': getattr(getattr(model, 'backbone', None), 'model_name', None),
             'texture_blocks': getattr(getattr(model, 'backbone', None), 'texture_blocks', None),
             'lora': getattr(getattr(model, 'backbone', None), 'lora', None),

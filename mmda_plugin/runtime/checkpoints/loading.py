@@ -13,6 +13,7 @@ from ...errors import MMDAError
 from ...files import PathLike
 from ...hardware import require_usable_gpu
 from ...models import FASModel
+from ..captures import Reader
 from .format import calibration_in, read_checkpoint, require_match
 
 _PARTS = {
@@ -32,7 +33,7 @@ _LARGEST_SETTING = 8192
 
 class Loaded(NamedTuple):
     model: FASModel
-    image_size: int  # what images are resized to when they are read
+    reader: Reader
     calibration: Calibration
     checkpoint: dict[str, Any]
 
@@ -83,7 +84,8 @@ def load_model(
         require_usable_gpu()
         device = 'cuda'
     model.requires_grad_(False).to(device or 'cpu').eval()
-    return Loaded(model, _vetted(size, path, numbers_only=True), calibration, checkpoint)
+    reader = Reader(model.modalities, _vetted(size, path, numbers_only=True), model.crop_margin, model.guarded)
+    return Loaded(model, reader, calibration, checkpoint)
 
 
 def _restore(settings: dict[str, Any], checkpoint: dict[str, Any], path: PathLike, device: str) -> FASModel:

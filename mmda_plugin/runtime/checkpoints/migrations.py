@@ -11,6 +11,8 @@ def upgrade(checkpoint: dict[str, Any]) -> None:
     """In place. One that is up to date, or is not ours, is left alone."""
     if checkpoint.get('format_version') == 1:
         _from_format_1(checkpoint)
+    if checkpoint.get('format_version') == 2:
+        checkpoint['signature'].setdefault('crop_margin', 1)
 
 
 def _from_format_1(checkpoint: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ class CheckpointScorer:
     """Takes over a loaded model, whose weights then stay as they are."""
 
     def __init__(self, loaded: Loaded) -> None:
-        self.model, self.image_size, self.calibration = loaded.model, loaded.image_size, loaded.calibration
+        self.model, self.reader, self.calibration = loaded.model, loaded.reader, loaded.calibration
         for module in self.model.modules():
             if getattr(module, 'pair_at_test', False):
                 module.pair_at_test = False  # a verdict never depends on other captures

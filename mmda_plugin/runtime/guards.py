@@ -1,0 +1,51 @@
+"""Refusing what is not a face. A model has seen only faces, so its score of anything else is arbitrary."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from PIL import Image
+
+from ..errors import Refusal
+from .face_check import SIZE, face_logits
+from .images import Cuts, middle
+
+LEAST_PICTURE_LOGIT = -1.0
+LEAST_DEPTH_LOGIT = -1.0
+_LEAST_CONTRAST = 2.5  # deviation in grey levels, once noise is averaged out
+_WHITE, _MOST_WHITE = 250, 0.85  # a level, and the share of an image that may reach it
+_VIVID, _MOST_VIVID = 16, 0.1  # a gap between channels, and the share of a depth map that may have it
+
+
+def _shows_a_face(grey: np.ndarray, modality: str) -> bool:
+    as_picture, as_depth = face_logits(grey) >= (LEAST_PICTURE_LOGIT, LEAST_DEPTH_LOGIT)
+    if modality in ('rgb', 'ir'):
+        return as_picture
+    return as_depth if modality == 'depth' else as_picture or as_depth
+
+
+def _inspect(cut: Image.Image, modality: str, margin: float, is_guarded: bool) -> Refusal | None:
+    small = cut.resize((SIZE, SIZE), Image.Resampling.BILINEAR, middle(cut.size, margin), reducing_gap=2)
+    levels, grey = np.asarray(small), np.asarray(small.convert('L'))
+    name = f'The {modality} image'
+    # Black is how the model is told that a modality is missing, so a dead sensor would switch it off.
+    if (levels == levels[0, 0]).all() and len(cut.getcolors(1) or ()) == 1:
+        return Refusal(f'{name} is blank. Check the sensor, or leave {modality} out on purpose.', 'dead_sensor')
+    if not is_guarded:
+        return None
+    if modality == 'depth' and levels.ndim == 3 and (np.ptp(levels, axis=2) > _VIVID).mean() > _MOST_VIVID:
+        return Refusal(f'{name} is in false colours. Give raw depth, such as a 16-bit PNG.', 'false_colours')
+    if (grey >= _WHITE).mean() > _MOST_WHITE:
+        return Refusal(f'{name} is nearly all white: the sensor is saturated.', 'saturated')
+    if grey.std() < _LEAST_CONTRAST:
+        return Refusal(f'{name} shows almost nothing: the sensor is covered, or it is too dark.', 'covered')
+    if not _shows_a_face(grey, modality):
+        return Refusal(f'{name} is not a close view of a face. A whole frame needs a box, or detection.', 'not_a_face')
+    return None
+
+
+def find_refusal(cuts: Cuts, modalities: Sequence[str], margin: float, guarded: Collection[str]) -> Refusal | None:
+    """Why a capture can have no verdict, if it cannot. A modality that is not ``guarded`` need only not be blank."""
+    for cut, modality in zip(cuts, modalities, strict=True):
+        if cut is not None and (refusal := _inspect(cut, modality, margin, modality in guarded)):
+            return refusal
+    return None
