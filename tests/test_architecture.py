@@ -74,7 +74,8 @@ def test_an_export_is_scored_with_three_libraries(trained, data_root):
     )
     assert float(bare(program, face)) == expected
     assert json.loads(bare(command, 'infer', 'model.onnx', face, '--json', '--show-dir', 'seen'))['score'] == expected
-    assert len(bare(command, 'infer', 'model.onnx', data_root / 'lists/S-test.txt').splitlines()) == 25
+    assert len(bare(command, 'infer', 'model.onnx', data_root / 'synthetic/S/test0000').splitlines()) == 5
+    assert 'pip install charset' in bare(command, 'infer', 'model.onnx', data_root / 'lists/S-test.txt', status=1)
     assert 'needs the full installation' in bare(command, 'infer', trained / 'best.pth', face, status=1)
 
 

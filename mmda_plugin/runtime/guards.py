@@ -9,15 +9,17 @@ from ..errors import Refusal
 from .face_check import SIZE, face_logits
 from .images import Cuts, middle
 
-LEAST_PICTURE_LOGIT = -1.0
-LEAST_DEPTH_LOGIT = -1.0
-_LEAST_CONTRAST = 2.5  # deviation in grey levels, once noise is averaged out
+_LEAST_LOGITS = -1.25, -0.5  # as a picture, and as depth
+_LEAST_CONTRAST = 4  # deviation in grey levels, once noise is averaged out
+_LEAST_COARSE = 0.15  # share of the variance that is left between 8 x 8 blocks; noise and fine texture have none
 _WHITE, _MOST_WHITE = 250, 0.85  # a level, and the share of an image that may reach it
 _VIVID, _MOST_VIVID = 16, 0.1  # a gap between channels, and the share of a depth map that may have it
 
 
 def _shows_a_face(grey: np.ndarray, modality: str) -> bool:
-    as_picture, as_depth = face_logits(grey) >= (LEAST_PICTURE_LOGIT, LEAST_DEPTH_LOGIT)
+    if grey.reshape(8, SIZE // 8, 8, SIZE // 8).mean(axis=(1, 3)).var() < _LEAST_COARSE * grey.var():
+        return False
+    as_picture, as_depth = (face_logits(grey) + face_logits(grey[:, ::-1])) / 2 >= _LEAST_LOGITS
     if modality in ('rgb', 'ir'):
         return as_picture
     return as_depth if modality == 'depth' else as_picture or as_depth

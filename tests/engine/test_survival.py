@@ -12,6 +12,8 @@ import pytest
 import torch
 from support import SMOKE, assert_same_weights, mmda, train_in_own_group
 
+RATE = 'optim_wrapper.optimizer.lr=3e-3'  # that of the trained fixture
+
 
 def train(root, work_dir, *more, status=0):
     return mmda('train', SMOKE, '--data-root', root, '--work-dir', work_dir, *more, status=status)
@@ -63,7 +65,7 @@ def test_a_full_disk_loses_no_earlier_checkpoint(trained, data_root, background)
     before = files(shutil.copytree(trained, 'work'))
     for name in ('best.pth', 'epoch_4.pth'):
         Path(f'work/.{name}.partial').symlink_to('/dev/full')
-    options = ['train_cfg.max_epochs=4', f'default_hooks.checkpoint.background={background}']
+    options = [RATE, 'train_cfg.max_epochs=4', f'default_hooks.checkpoint.background={background}']
     assert 'Could not write' in train(data_root, 'work', '--resume', '--cfg-options', *options, status=1)
     assert files('work') == before
 
@@ -77,7 +79,7 @@ def test_writing_in_the_background_saves_the_same(data_root):
 
 def test_a_non_finite_loss_stops_the_run(trained, data_root):
     before = files(shutil.copytree(trained, 'work'))
-    options = ['train_cfg.max_epochs=5', 'model.head.loss.form=released', 'model.head.loss.logit_scale=nan']
+    options = [RATE, 'train_cfg.max_epochs=5', 'model.head.loss.form=released', 'model.head.loss.logit_scale=nan']
     assert 'The loss is nan in epoch 4' in train(data_root, 'work', '--resume', '--cfg-options', *options, status=1)
     assert files('work') == before
 
@@ -123,6 +125,6 @@ def test_resuming_runs_nothing_from_the_checkpoint(trained, data_root):
     checkpoint = torch.load(trained / 'epoch_3.pth', weights_only=True)
     checkpoint['meta']['config'] = f'open({str(Path("sprung").resolve())!r}, "w")'
     torch.save(checkpoint, 'theirs.pth')
-    train(data_root, 'work', '--resume', 'theirs.pth')
+    train(data_root, 'work', '--resume', 'theirs.pth', '--cfg-options', RATE)
     assert not Path('sprung').exists()
     assert 'no optimiser state' in train(data_root, 'other', '--resume', trained / 'best.pth', status=1)

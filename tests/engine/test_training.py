@@ -108,8 +108,8 @@ def test_the_papers_rule_is_labelled_and_leaves_best_alone(data_root):
     chosen = json.loads(Path('papers/chosen_on_test_set/metrics.json').read_text())
     eers = []
     for epoch in (1, 2):
-        mmda('test', SMOKE, f'plain/epoch_{epoch}.pth', '--data-root', data_root, '--work-dir', 'each')
-        eers.append(json.loads(Path('each/metrics.json').read_text())['eer'])
+        mmda('test', SMOKE, f'plain/epoch_{epoch}.pth', '--data-root', data_root, '--work-dir', epoch)
+        eers.append(json.loads(Path(f'{epoch}/metrics.json').read_text())['eer'])
     assert (chosen['chosen_on_test_set'], chosen['eer']) == (True, min(eers))
     printed = mmda('test', SMOKE, 'papers/chosen_on_test_set/checkpoint.pth', '--data-root', data_root)
     assert 'chosen on the test set' in printed
