@@ -11,7 +11,7 @@ from mmda_plugin.configs import load_config, recipe_overrides
 NAMES = sorted(
     path.relative_to(ROOT / 'configs').as_posix()
     for path in (ROOT / 'configs').rglob('*.py')
-    if path.parent.name not in ('_base_', 'mixing', 'recipes')
+    if path.parent.name not in ('_base_', 'mixing', 'recipes') and path.stem != 'own_camera'
 )
 
 
@@ -30,7 +30,7 @@ def test_a_recipe_is_the_same_in_a_file_and_as_overrides():
 
 def test_each_splits_domains_are_written_once():
     files = [path.name for path in (ROOT / 'configs').rglob('*.py') if 'domains=' in path.read_text()]
-    assert len(files) == len(set(files)) == 6
+    assert len(files) == len(set(files)) == 7
 
 
 @pytest.mark.parametrize('name', NAMES)

@@ -96,6 +96,7 @@ class Faces:
         self.captures, self.reader = captures, reader
         self.rows: list[int] = []
         self.fingerprints: list[int] = []
+        self.depth_forms: set[str] = set()
         self._refused: Counter[str] = Counter()
         self._example = ''
 
@@ -116,6 +117,7 @@ class Faces:
                     raise MMDAError(f'{self.captures.rows[row].origin}: {reading.fault}')
                 else:
                     self.rows.append(row)
+                    self.depth_forms |= {reading.depth_form} - {''}
                     self.fingerprints.append(fingerprint(reading.pixels.images[reading.pixels.present.argmax()]))
                     yield reading.pixels
 

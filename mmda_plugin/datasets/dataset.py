@@ -15,7 +15,7 @@ from mmpretrain.structures import DataSample
 from ..errors import MMDAError
 from ..parallel import core_count, in_threads
 from ..runtime.guards import find_refusal
-from ..runtime.images import Cuts, cut_capture, to_pixels
+from ..runtime.images import Cuts, cut_capture, depth_form, to_pixels
 from .captures import Capture, fingerprint
 from .layout import MODALITIES, as_names, find_data_root, find_lists, is_synthetic
 from .lists import read_lists
@@ -102,6 +102,14 @@ class MultimodalFASDataset(BaseDataset):
     def cuts(self, capture: Capture) -> Cuts:
         return cut_capture(self.files(capture), self.modalities, capture.box, self.crop_margin)
 
+    def depth_forms(self) -> set[str]:
+        """Going by each domain's first capture with depth."""
+        firsts: dict[str, Capture] = {}
+        for capture in self.captures if 'depth' in self.captures.modalities else ():
+            if capture.paths[self.captures.modalities.index('depth')]:
+                firsts.setdefault(capture.domain, capture)
+        return {depth_form(self.cuts(capture), self.modalities) for capture in firsts.values()}
+
     def get_data_info(self, idx: int) -> dict[str, Any]:
         capture = self.captures[idx]
         cuts = self.cuts(capture) if self.embeddings is None or self._guarded is not None else []
@@ -118,7 +126,7 @@ class MultimodalFASDataset(BaseDataset):
         )
         if self._guarded is not None:
             refusal = find_refusal(cuts, self.modalities, self.crop_margin, self._guarded)
-            facts['no_verdict'] = refusal.reason if refusal else ''
+            facts.update(no_verdict=refusal.reason if refusal else '', depth_form=depth_form(cuts, self.modalities))
         present = torch.tensor([file is not None for file in self.files(capture)])
         return dict(inputs=inputs, present=present, data_samples=DataSample(metainfo=facts))
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from .subsets import subset_ids, subset_names
 
+RAW, EIGHT_BIT = 'raw', '8-bit'
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -18,7 +20,8 @@ class Calibration:
         thresholds: (S,), one for each subset of the modalities; NaN where there is none.
         statistics: What the network needs to score as it did then, such as MD2A's ``maps`` (S, H, T, T).
         precision: That of the scores which set the thresholds. None in a file that did not record it.
-        origin: The ``source`` of those scores, with the ``goal`` and the number of ``captures``.
+        origin: The ``source`` of those scores, with the ``goal``, the number of ``captures``, and the forms
+            of their ``depth``.
     """
 
     modalities: tuple[str, ...]
@@ -30,6 +33,22 @@ class Calibration:
     def threshold_for(self, present: np.ndarray) -> np.ndarray:
         """The thresholds (...,) of captures that have the modalities marked in ``present`` (..., M)."""
         return self.thresholds[subset_ids(present)]
+
+    @property
+    def depth_forms(self) -> list[str]:
+        """Those that set the thresholds. Where a file does not say, its own camera's form is trusted."""
+        return list(
+            self.origin.get('depth', [EIGHT_BIT, RAW] if self.origin.get('source') == 'calibrate' else [EIGHT_BIT])
+        )
+
+    def without_doubted(self, present: np.ndarray, depth_form: str) -> np.ndarray | None:
+        """If depth comes in a form that the thresholds never met, the other modalities (M,), which must pass too.
+
+        Such depth looks different, and may lift an attack's score. It is left able only to reject.
+        """
+        if not depth_form or depth_form in self.depth_forms:
+            return None
+        return present & (np.array(self.modalities) != 'depth')
 
     def to_plain(self) -> dict[str, Any]:
         """In built-in types, with the thresholds by names such as ``rgb+ir``."""

@@ -12,6 +12,7 @@ from .calibration import Calibration
 
 Result = dict[str, Any]
 
+OTHER_DEPTH = 'other_depth'
 NOBODY_THERE = ('no_face', 'face_too_small')
 # What happens before any working camera, unlike a fault in the equipment or the program.
 EVERYDAY_REASONS = (*NOBODY_THERE, 'several_faces', 'not_a_face', 'covered', 'saturated')

@@ -158,6 +158,10 @@ def calibrate_checkpoint(
     if cause := goal.shortfall(data.labels.numpy(), attack_types, videos):
         raise MMDAError(' '.join([f'{cause}.', *faces.notes()]))
     calibration, changes = adapt(scorer.model, loaded.calibration, data, attack_types, videos, goal)
+    forms = loaded.calibration.depth_forms
+    if faces.depth_forms and goal.name != 'map':
+        forms = sorted(faces.depth_forms)
+    calibration = replace(calibration, origin={**calibration.origin, 'depth': forms})
     kinds = Counter(
         kind or ('live' if label == 1 else 'unlabelled')
         for kind, label in zip(attack_types, data.labels.tolist(), strict=True)

@@ -1,6 +1,6 @@
 """Learning a calibration for every subset of modalities, from captures that were embedded once."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ def score_all(model: FASModel, data: Embedded) -> np.ndarray:
 
 
 @torch.no_grad()
-def calibrate(model: FASModel, data: Embedded) -> Calibration:
+def calibrate(model: FASModel, data: Embedded, depth_forms: Collection[str] = ()) -> Calibration:
     """Estimate every subset's statistics, then put its threshold at the equal error rate."""
     thresholds = np.full(2 ** len(model.modalities) - 1, np.nan)
     for subset, _, part in by_subset(model, data):
@@ -55,4 +55,6 @@ def calibrate(model: FASModel, data: Embedded) -> Calibration:
         if len(part.labels.unique()) == 2:
             thresholds[subset] = up_to_fp32(eer_threshold(part.labels.numpy(), score_all(model, part)))
     origin = {'source': 'validation', 'goal': 'The EER', 'captures': len(data.labels)}
+    if depth_forms:
+        origin['depth'] = sorted(depth_forms)
     return Calibration(model.modalities, thresholds, model.statistics(), model.tower_precision(), origin)

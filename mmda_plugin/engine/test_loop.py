@@ -5,13 +5,38 @@ from typing import Any
 import torch
 from mmengine.runner import TestLoop
 from mmpretrain.registry import LOOPS
+from mmpretrain.structures import DataSample
 
+from ..decision.calibration import Calibration
+from ..decision.verdicts import OTHER_DEPTH
 from ..errors import MMDAError
 from ..internals.mmengine import has_loaded
+from ..models import FASModel
 from .access import bare_model, fas_datasets, has_stage
 from .calibration_hook import current_calibration
 from .embeddings import loader_to_use
 from .validation import add_verdicts
+
+
+def _judge(model: FASModel, batch: dict[str, Any], calibration: Calibration) -> list[DataSample]:
+    """As deployment does: a capture whose depth is in doubt must also pass without it."""
+    present = torch.stack(list(batch['present']))
+    others = {}
+    for row, sample in enumerate(batch['data_samples']):
+        mask = calibration.without_doubted(present[row].numpy(), sample.get('depth_form', ''))
+        if mask is not None and mask.any():
+            others[row] = torch.from_numpy(mask)
+        elif mask is not None:
+            sample.set_metainfo({'no_verdict': sample.no_verdict or OTHER_DEPTH})
+    samples = add_verdicts(model.test_step(batch), present, calibration)
+    if rows := [row for row in others if samples[row].pred_label]:
+        present = torch.stack([others[row] for row in rows])
+        again = dict(inputs=[batch['inputs'][row] for row in rows], present=list(present))
+        again['data_samples'] = [samples[row].clone() for row in rows]
+        for row, sample in zip(rows, add_verdicts(model.test_step(again), present, calibration), strict=True):
+            if not sample.pred_label:
+                samples[row] = sample
+    return samples
 
 
 @LOOPS.register_module()
@@ -57,7 +82,7 @@ class CalibratedTestLoop(TestLoop):
             self.precision = model.tower_precision()
             for index, batch in enumerate(loader_to_use(self.runner, self.dataloader)):
                 call_hooks('before_test_iter', batch_idx=index, data_batch=batch)
-                samples = add_verdicts(model.test_step(batch), torch.stack(list(batch['present'])), calibration)
+                samples = _judge(model, batch, calibration)
                 self.evaluator.process(samples, batch)
                 call_hooks('after_test_iter', batch_idx=index, data_batch=batch, outputs=samples)
         return self.evaluator.evaluate(len(self.dataloader.dataset))

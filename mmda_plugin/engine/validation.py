@@ -1,5 +1,6 @@
 """Validation that returns a calibration."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..datasets.domains import number_domains
 from ..decision.calibration import Calibration
 from ..decision.verdicts import is_live
 from ..models import FASModel
-from .access import bare_model
+from .access import bare_model, fas_datasets
 from .calibration import Embedded, calibrate
 from .embeddings import loader_to_use
 from .ranks import from_main
@@ -48,7 +49,7 @@ class CalibratingValLoop(ValLoop):
             batches = [self._embed(model, index, batch) for index, batch in enumerate(loader)]
             everything = self._gather(batches)
             # Ranks may round differently, and all must use the same.
-            self.calibration = from_main(lambda: calibrate(model, everything))
+            self.calibration = from_main(lambda: calibrate(model, everything, self._depth_forms))
             model.use_statistics(self.calibration.statistics)
             for data in batches:
                 embedded = model.pick_subset(data['inputs'], data['present'])
@@ -58,6 +59,10 @@ class CalibratingValLoop(ValLoop):
         self.runner.call_hook('after_val_epoch', metrics=metrics)
         self.runner.call_hook('after_val')
         return metrics
+
+    @cached_property
+    def _depth_forms(self) -> set[str]:
+        return {form for dataset in fas_datasets(self.dataloader.dataset) for form in dataset.depth_forms()}
 
     def _embed(self, model: FASModel, index: int, batch: dict[str, Any]) -> dict[str, Any]:
         self.runner.call_hook('before_val_iter', batch_idx=index, data_batch=batch)

@@ -10,7 +10,7 @@ from PIL import Image
 from ..errors import MMDAError, Refusal
 from .detection import Detector, find_face
 from .guards import find_refusal
-from .images import Box, cut_capture, read_image, to_pixels
+from .images import Box, cut_capture, depth_form, read_image, to_pixels
 
 
 class Pixels(NamedTuple):
@@ -25,6 +25,7 @@ class Reading:
     pixels: Pixels | None = None
     box: Box | None = None
     frame: Image.Image | None = None  # the whole image that the box is in
+    depth_form: str = ''
     fault: MMDAError | None = None
 
 
@@ -97,6 +98,7 @@ class Reader:
         cuts = cut_capture(sources, self.modalities, box, self.margin)
         reading.box = None if box is None else tuple(np.asarray(box, float).tolist())
         reading.pixels = Pixels(to_pixels(cuts, self.size), np.array([cut is not None for cut in cuts]))
+        reading.depth_form = depth_form(cuts, self.modalities)
         reading.fault = find_refusal(cuts, self.modalities, self.margin, self.guarded)
 
 

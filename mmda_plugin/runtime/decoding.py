@@ -17,10 +17,11 @@ Source = PathLike | bytes | np.ndarray | Image.Image
 Decoded = Image.Image | np.ndarray  # 8-bit grey or RGB, or an array where the values are wider
 
 MAX_PIXELS = 64_000_000
+_FORMATS = ('JPEG', 'PNG', 'BMP', 'TIFF', 'WEBP', 'PPM', 'GIF')  # Pillow hands some others to outside programs
 _WIDE_MODES = ('I', 'F', 'I;16', 'I;16L', 'I;16B', 'I;16N')
 _CAUSES = {
     FileNotFoundError: 'no such file',
-    UnidentifiedImageError: 'not an image file',
+    UnidentifiedImageError: 'not an image file that we read',
     Image.DecompressionBombError: f'larger than the limit of {MAX_PIXELS:,} pixels',
 }
 
@@ -83,7 +84,7 @@ def _upright(image: Image.Image) -> Decoded:
 
 def _from_stream(file: IO[bytes]) -> Decoded:
     """Never by its name, as Pillow would then map the file, and scramble a turned TIFF."""
-    image = Image.open(file)
+    image = Image.open(file, formats=_FORMATS)
     check_size(*image.size)
     if (full_scale := _full_scale(image)) > 255:
         file.seek(0)

@@ -50,7 +50,9 @@ class YuNet:
             raise MMDAError(f'{path}: no such detector.')
         self._turn = threading.Lock()  # it holds the size of the frame in hand
         try:
+            level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # it warns of its own defaults
             self._network = cv2.FaceDetectorYN.create(str(path), '', (_LONGEST_SIDE,) * 2, _LEAST_CONFIDENCE)
+            cv2.utils.logging.setLogLevel(level)
             self(np.zeros((64, 64, 3), np.uint8))
         except cv2.error:
             raise MMDAError(f"{path} is not a YuNet model that OpenCV's FaceDetectorYN can run.") from None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from ..decision.calibration import EIGHT_BIT, RAW
 from ..errors import MMDAError
 from .decoding import Decoded, Source, check_size, decode, naming
 
@@ -89,7 +90,9 @@ def _narrow(image: Decoded, modality: str, margin: float = 1) -> Image.Image:
         image = np.where(has_reading, image, 0)
         readings = image if image.ndim == 2 else image.mean(axis=2)
         left, top, right, bottom = middle(_size(readings), margin)
-        return Image.fromarray(to_8_bits(readings, _DEVIATIONS.get(modality, 3), readings[top:bottom, left:right]))
+        scaled = Image.fromarray(to_8_bits(readings, _DEVIATIONS.get(modality, 3), readings[top:bottom, left:right]))
+        scaled.info[RAW] = True
+        return scaled
     if image.dtype.kind != 'u' or image.dtype.itemsize != 2:
         raise MMDAError(f'RGB must be uint8 or uint16, as the range of {image.dtype} is unknown')
     return Image.fromarray((image >> 8).astype(np.uint8))
@@ -120,6 +123,12 @@ def cut_capture(
             # Cropping comes first, so that 16-bit readings are scaled by the face and not by the room.
             cuts.append(_narrow(image if box is None else _crop(image, box, frame, margin), modality, margin))
     return cuts
+
+
+def depth_form(cuts: Cuts, modalities: Sequence[str]) -> str:
+    """``RAW`` for depth that we scaled, ``EIGHT_BIT`` for depth on a scale of its own, and '' for none."""
+    depth = dict(zip(modalities, cuts, strict=True)).get('depth')
+    return '' if depth is None else RAW if depth.info.get(RAW) else EIGHT_BIT
 
 
 def to_pixels(cuts: Cuts, size: int) -> np.ndarray:

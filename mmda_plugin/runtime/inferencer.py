@@ -13,7 +13,7 @@ from ..decision import verdicts
 from ..decision.verdicts import Result
 from ..errors import MMDAError, Refusal, choose_names, require_choice
 from ..files import PathLike
-from .captures import stack
+from .captures import Pixels, Reading, stack
 from .detection import Detector, open_detector
 from .onnx_scorer import OnnxScorer
 from .pictures import free_names, save_verdict
@@ -125,16 +125,32 @@ class FASInferencer:
     def _judge(self, captures: Iterator[Any], batch_size: int, pictures: Iterator[Path] | None) -> Iterator[Result]:
         read = replace(self.reader, keeps_frames=pictures is not None)
         while batch := [read(capture) for capture in islice(captures, batch_size)]:
-            sound = [reading.pixels for reading in batch if reading.pixels and not reading.fault]
-            scores = iter(self.scorer(stack(sound)).tolist() if sound else ())
-            for reading in batch:
-                if reading.pixels and not reading.fault:
-                    result = verdicts.judge(next(scores), reading.pixels.present, self.calibration)
-                else:
-                    result = verdicts.failure(reading.fault)
+            for reading, result in zip(batch, self._verdicts(batch), strict=True):
                 if reading.box is not None:
                     result['box'] = reading.box
                 if pictures is not None and (reading.pixels or reading.frame):
                     result['picture'] = str(next(pictures))
                     save_verdict(reading, result, result['picture'])
                 yield result
+
+    def _verdicts(self, batch: list[Reading]) -> list[Result]:
+        results = [verdicts.failure(reading.fault) for reading in batch]
+        sound = {row: one.pixels for row, one in enumerate(batch) if one.pixels and not one.fault}
+        doubted = {}
+        for row, result in self._score(sound):
+            results[row] = result
+            others = self.calibration.without_doubted(sound[row].present, batch[row].depth_form)
+            if others is not None and not others.any():
+                advice = f'The thresholds were not set on {batch[row].depth_form} depth; `mmda calibrate` does that.'
+                results[row] = verdicts.failure(advice, verdicts.OTHER_DEPTH)
+            elif others is not None and result['is_live']:
+                doubted[row] = Pixels(sound[row].images * others[:, None, None, None], others)
+        for row, result in self._score(doubted):
+            if not result['is_live']:
+                results[row] = result
+        return results
+
+    def _score(self, captures: dict[int, Pixels]) -> Iterator[tuple[int, Result]]:
+        scores = self.scorer(stack(list(captures.values()))).tolist() if captures else []
+        for (row, pixels), score in zip(captures.items(), scores, strict=True):
+            yield row, verdicts.judge(score, pixels.present, self.calibration)

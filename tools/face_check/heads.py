@@ -68,7 +68,7 @@ def _human(skin: np.ndarray, pose: Pose, hair: float, rng: Generator) -> np.ndar
     """Eyes, brows, nostrils, a mouth and perhaps a beard, as reflectance."""
     x, y = pose.at(0.95)
     eye_x, tone = np.abs(x) - rng.uniform(0.39, 0.5), float(skin.mean())
-    skin = skin * (1 - rng.uniform(0.05, 0.6) * bump(eye_x + 0.03, y + 0.02, rng.uniform(0.25, 0.4), 0.2))
+    skin = skin * (1 - rng.uniform(0.1, 0.8) * bump(eye_x + 0.03, y + 0.02, rng.uniform(0.25, 0.4), 0.2))
     eyes = oval(eye_x, y, rng.uniform(0.15, 0.22), rng.uniform(0.03, 0.09))
     skin = paint(skin, rng.uniform(0.3, 1.2) * tone ** rng.uniform(0.3, 1), eyes)
     skin = paint(
@@ -156,7 +156,7 @@ def draw_head(rng: Generator, backdrop: np.ndarray, kind: str = 'human', reach: 
     elif mane.any():
         front_x, front_y = pose.at(0.7)
         fringe = -front_y + rng.uniform(0, 0.7) * front_x**2 + rng.normal(0, 0.15) * front_x + 0.07 * mottle(rng, 10)
-        fringe = np.minimum(fringe, 2.0 - 2 * front_y) - rng.uniform(0.45, 1.3)
+        fringe = np.minimum(fringe, 2.0 - 2 * front_y) - rng.uniform(0.3, 1.3)
         picture = paint(picture, strands, outline * np.clip(fringe / 0.12, 0, 1) * (front_y < 0.4))
         back = -x * np.sign(pose.yaw) - 1.25 + abs(pose.yaw) - rng.uniform(0.3, 0.9) * (y + 0.2)
         picture = paint(picture, strands, outline * np.clip(back / 0.15, 0, 1) * (abs(pose.yaw) > 0.3))

@@ -88,6 +88,21 @@ def vessels(rng: Generator) -> np.ndarray:
     return picture
 
 
+def blemished(rng: Generator) -> np.ndarray:
+    """A smooth surface with spots and creases, any of which could pass for an eye or a mouth."""
+    picture = np.clip(plain(rng), 0.25, 0.9) + rng.uniform(0, 0.04) * mottle(rng, int(rng.choice([4, 7, 14, 28])))
+    for _ in range(rng.integers(1, 6)):
+        size = 0.04 * 7 ** rng.random()
+        picture = picture * (1 + rng.normal(-0.2, 0.3) * bump(*_placed(rng, 0.8), size, size * rng.uniform(0.3, 1.2)))
+    for _ in range(rng.integers(7)):
+        x, y = _placed(rng, 0.8)
+        picture = picture * (1 - rng.uniform(0, 0.4) * bump(x, y + rng.normal() * x**2, rng.uniform(0.2, 1.5), 0.03))
+    if rng.random() < 0.5:
+        edge = (oval if rng.random() < 0.7 else slab)(*_placed(rng, 0.6), *rng.uniform(0.8, 1.6, 2).tolist())
+        picture = paint(backdrop(rng), picture, edge)
+    return picture
+
+
 def repeated(rng: Generator) -> np.ndarray:
     tiles = int(rng.integers(2, 5))
     return zoom(np.tile(lump(rng), (tiles, tiles)), 1 / tiles, order=1)
@@ -132,8 +147,10 @@ def backdrop(rng: Generator) -> np.ndarray:
 
 
 def draw_thing(rng: Generator) -> np.ndarray:
-    kinds = [plain, clouds, pattern, clutter, lump, hand, vessels, repeated, writing]
-    picture = kinds[rng.choice(len(kinds), p=[0.05, 0.13, 0.07, 0.32, 0.18, 0.05, 0.12, 0.03, 0.05])](rng)
+    kinds = [plain, clouds, pattern, clutter, lump, hand, vessels, blemished, repeated, writing]
+    picture = kinds[rng.choice(len(kinds), p=[0.04, 0.11, 0.06, 0.28, 0.15, 0.04, 0.1, 0.16, 0.02, 0.04])](rng)
+    if rng.random() < 0.2:
+        picture = paint(picture, clouds(rng), np.clip(mottle(rng, 4), 0, 1))
     if rng.random() < 0.15:  # or symmetry alone would pass for a face
         picture = np.where(X < 0, picture, picture[:, ::-1])
     return picture

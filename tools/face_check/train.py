@@ -1,4 +1,4 @@
-"""Train the face check's weights: ``python tools/face_check/train.py``. It takes about 20 minutes on one core."""
+"""Train the face check's weights: ``python tools/face_check/train.py``. It takes about 25 minutes on one core."""
 
 import argparse
 from pathlib import Path
@@ -47,6 +47,8 @@ def photograph(images: Tensor) -> Tensor:
     x = x + (_field(x, 5) - 1.1).clamp(0, 1) * _draw(x, -1, 2, 0.25)  # glare, or something in the way
     coarse = F.interpolate(x, int(torch.randint(16, 36, ())), mode='bilinear', antialias=True)
     x = x.lerp(F.interpolate(coarse, SIZE, mode='bilinear'), _draw(x, -0.7, 2, 0.6).clamp(max=1))
+    middle = x.mean(dim=(2, 3), keepdim=True)
+    x = middle + (x - middle) * (1 + _draw(x, -0.6, 1.6, 0.45))  # haze, or hard light
     x = x.clamp(min=0) ** _draw(x, -0.7, 0.8, 0.7).exp()
     x = (
         x
@@ -74,7 +76,7 @@ def fit(images: Tensor, labels: Tensor, steps: int) -> nn.Sequential:
         rows = draws[step % _ROUND]
         grey = photograph(images[rows])
         # A face that the camera has all but erased would teach that anything faint is one.
-        known = ~labels[rows].isnan() & (is_junk[rows] | (grey.std(dim=(1, 2, 3)) > 6))[:, None]
+        known = ~labels[rows].isnan() & (is_junk[rows] | (grey.std(dim=(1, 2, 3)) > 10))[:, None]
         with torch.autocast('cpu', torch.bfloat16):
             logits = network(standardize(grey)).float()
         loss = F.binary_cross_entropy_with_logits(logits[known], labels[rows][known])
@@ -101,8 +103,8 @@ def save(network: nn.Sequential, path: Path) -> None:
 
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--examples', type=int, default=160_000)
-    parser.add_argument('--steps', type=int, default=24_000)
+    parser.add_argument('--examples', type=int, default=200_000)
+    parser.add_argument('--steps', type=int, default=30_000)
     parser.add_argument('--seed', type=int, default=0)
     parser.add_argument('--out', type=Path, default=WEIGHTS)
     args = parser.parse_args()
