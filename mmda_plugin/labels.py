@@ -13,7 +13,7 @@ LIVE_WORDS = ('live', 'real', 'bonafide', 'bona_fide', 'genuine')
 LABEL_WORDS = dict.fromkeys(LIVE_WORDS, 1) | dict.fromkeys(['spoof', 'fake', 'attack'], 0)
 _ATTACK_WORDS = {'spoof', 'fake', 'attack', 'print', 'printed', 'paper', 'replay', 'screen', 'mask', 'mannequin'}
 _NEGATIONS = {'not', 'non', 'no'}
-_NO_TYPE = ('', 'none', 'na', 'n_a', 'nan', 'null', 'no_attack', '0', '0_0')
+_NO_TYPE = ('', 'none', 'na', 'n_a', 'nan', 'null', 'no_attack')
 _NUMBER = re.compile(r'(-1|[01])(?:[.,]0*)?(?:e[-+]?0+)?|(true)|(false)', re.IGNORECASE)
 _DECLARATION = re.compile(r'(?<![\w.-])([01])\s*(?:is|means|=|:)\s*live\b', re.IGNORECASE)
 
@@ -45,7 +45,8 @@ def read_label(cell: str, live_label: int | None, attack_type: str = '') -> tupl
     if is_number and live_label == 0:
         label = 1 - label
     kind = '' if column_name(attack_type) in _NO_TYPE else fold(attack_type)
-    if kind and label != UNLABELLED and label != (kind_in(kind) == LIVE):
+    # A numbered type says nothing, as each dataset has its own number for live.
+    if re.search(r'[^\d.]', kind) and label != UNLABELLED and label != (kind_in(kind) == LIVE):
         hint = '. If 0 is live here, add the line `# 0 is live`' if is_number and live_label != 0 else ''
         raise MMDAError(
             f'the label {cell} means {"live" if label else "attack"}, but the capture is named {kind}{hint}'

@@ -8,6 +8,7 @@ import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, islice, repeat
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from .files import PathLike, write_text
 
 MAX_BYTES = 2 * 1024**3
 _TOP = 200  # lines searched for the header
-_ENCODINGS = ['utf_8', 'utf_16', 'cp1252']
+_ENCODINGS = ['utf_8', 'utf_16', 'cp1252']  # in order of trust: any UTF-8 also reads as cp1252, garbled
 _REMARK = re.compile(r'[\s"]*#')
 _SEPARATORS = '\t,;| '
 _FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r', "'", '#')
@@ -26,6 +27,7 @@ def column_name(cell: str) -> str:
     return re.sub(r'[\W_]+', '_', cell.lower()).strip('_')
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """One spelling for a class or a person, however it was typed."""
     return unicodedata.normalize('NFKC', name).lower().rstrip('.')
@@ -42,17 +44,21 @@ def _read_lines(path: Path) -> list[str]:
         raise MMDAError(f'{path} is a workbook or an archive, not text. Save the sheet as CSV.')
     if path.stat().st_size > MAX_BYTES:
         raise MMDAError(f'{path}: larger than the limit of {MAX_BYTES >> 30} GB for a table.')
-    text = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
-    if text is None:
+    readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
         raise MMDAError(f'{path} is not text in UTF-8, UTF-16 or Windows-1252.')
-    return re.split(r'\r\n?|\n', str(text))
+    text = str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
+    return text.replace('\r\n', '\n').replace('\r', '\n').split('\n')
 
 
-def _cells(lines: Iterable[str], separator: str) -> list[str]:
-    """The first row of ``lines``. It takes more than one only where a quoted cell holds a line break."""
+def _cells(line: str, separator: str, following: Iterable[str] = ()) -> list[str]:
+    """A row's cells. It takes ``following`` lines only where a quoted cell holds a line break."""
     if separator == ' ':
-        lines = (line.replace('\t', ' ').strip() for line in lines)
-    return [cell.strip() for cell in next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))]
+        if '"' not in line:
+            return line.split()
+        line = line.replace('\t', ' ').strip()
+    rows = csv.reader(chain([line], following), delimiter=separator, skipinitialspace=True, strict=True)
+    return [cell.strip() for cell in next(rows)]
 
 
 class Table:
@@ -75,14 +81,14 @@ class Table:
     ) -> None:
         self.path, self._lines = Path(path), _read_lines(Path(path))
         self.header: list[str] | None = None
-        self.remarks = [line for line in self._lines if _REMARK.match(line)]
+        self.remarks = [line for line in self._lines if '#' in line and _REMARK.match(line)]
         self._separator, self._skipped = ' ', 0
         aliases, stray = aliases or {}, None
         for number, line in islice(((n, line) for n, line in enumerate(self._lines, 1) if line.strip()), _TOP):
             splits = {}
             for separator in _SEPARATORS:
                 with suppress(csv.Error):
-                    splits[separator] = _cells([line.removeprefix('# ')], separator)
+                    splits[separator] = _cells(line.removeprefix('# '), separator)
             for separator, cells in splits.items():
                 names = [aliases.get(name, name) for name in map(column_name, cells)]
                 # NumPy writes its header as a remark, but a remark in prose is no header.
@@ -110,7 +116,7 @@ class Table:
             if '\0' in line:
                 raise self.error(number, 'a NUL character; save the file as plain text')
             try:
-                cells = _cells(chain([line], self._continued(lines, number)), self._separator)
+                cells = _cells(line, self._separator, self._continued(lines, number) if '"' in line else ())
             except csv.Error as error:
                 cause = 'a cell is too long' if 'limit' in str(error) else 'a quotation mark does not end its cell'
                 raise self.error(number, cause) from None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.images import Box
+from ..tables import fold
 
 
 class Capture(NamedTuple):
@@ -45,7 +46,7 @@ class Captures:
 
     def append(self, capture: Capture) -> None:
         box = ' '.join(map(str, capture.box)) if capture.box else ''
-        domain, number = self._domains.setdefault(capture.domain.lower(), (capture.domain, len(self._domains)))
+        domain, number = self._domains.setdefault(fold(capture.domain), (capture.domain, len(self._domains)))
         self._text += '\0'.join((domain, *capture[3:-1], box, *capture.paths)).encode(errors='surrogateescape')
         self._ends.append(len(self._text))
         self._labels.append(capture.label)

@@ -59,5 +59,5 @@ def read_box(row: Mapping[str, str], columns: tuple[str, ...]) -> Box | None:
     if 'width' in columns:
         right, bottom = left + right, top + bottom
     if not (-math.inf < left < right < math.inf and -math.inf < top < bottom < math.inf):
-        raise MMDAError(f'the box {cells} is empty, as {", ".join(columns if columns[1:] else EDGES)}')
+        raise MMDAError(f'the box {cells} is empty or not finite, as {", ".join(columns if columns[1:] else EDGES)}')
     return left, top, right, bottom

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..evaluation.scores import factorize
+from ..tables import fold
 
 
 def number_domains(names: Iterable[Hashable]) -> np.ndarray:
     """A number (N,) for each name, in order of first appearance."""
-    return factorize([name.lower() if isinstance(name, str) else name for name in names])[1]
+    return factorize([fold(name) if isinstance(name, str) else name for name in names])[1]
 
 
 def domain_names(dataset: Any, place: tuple[int, ...] = ()) -> list[Hashable]:

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import MMDAError
 from ..files import PathLike
 from ..labels import UNLABELLED, declared_live_label, parse_label, read_label
-from ..tables import Table, unprotect
+from ..tables import Table, fold, unprotect
 from .scores import COLUMNS, Scores
 
 _ALIASES = {
@@ -44,10 +44,11 @@ def _is_bare_row(cells: list[str]) -> bool:
     return len(cells) == 2 and parse_label(cells[1]) is not None
 
 
-def _without_remarks(rows: list[tuple]) -> list[tuple]:
-    """The first of our files left a subject such as ``#7`` bare. A row of any other subject is commented out."""
-    subjects = {row[5] for row in rows} | {'unknown'}
-    return [row for row in rows if not (row[5][:1] == '#' and (row[5][1:2] in ' ' or row[5][1:] in subjects))]
+def _is_commented_out(subject: str, path: str, subjects: set[str]) -> bool:
+    """The first of our files left a subject such as ``#7`` bare, so only what follows the ``#`` can tell."""
+    mark, rest = subject[:1], subject[1:]
+    is_in_path = not rest.isdigit() and rest in path and subject not in path
+    return mark == '#' and (rest[:1] in ' ' or rest in subjects or is_in_path)
 
 
 def read_scores(path: PathLike, live_label: int | None = None) -> Scores:
@@ -69,15 +70,16 @@ def read_scores(path: PathLike, live_label: int | None = None) -> Scores:
                 raise MMDAError('no label')
             # With no verdict, a capture is rejected at any threshold.
             score = 0.0 if refusal and not score else _number(score, 'score')
-            threshold = (
-                _number(threshold, 'threshold') if threshold or ('threshold' in header and not refusal) else math.nan
-            )
+            has_threshold = threshold or ('threshold' in header and not refusal)
+            threshold = _number(threshold, 'threshold') if has_threshold else math.nan
         except MMDAError as error:
             hint = '' if table.header else ' (expected `score label` rows, or a header with those two columns)'
             raise table.error(line, f'{error}{hint}') from None
-        domain = domains.setdefault(domain.lower(), unprotect(domain))
+        domain = domains.setdefault(fold(domain), unprotect(domain))
         rows.append((score, label, kind, domain, unprotect(name), subject, unprotect(video), threshold, refusal))
-    rows = _without_remarks(rows) if is_ours else rows
+    if is_ours:
+        subjects = {row[5] for row in rows} | {'unknown'}
+        rows = [row for row in rows if not _is_commented_out(row[5], row[4], subjects)]
     if not rows:
         raise MMDAError(f'{path}: there are no scores.')
     scores = Scores.from_rows(rows)

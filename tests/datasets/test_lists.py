@@ -190,3 +190,8 @@ def test_a_workbook_is_named_as_one():
         workbook.writestr('xl/workbook.xml', '')
     with pytest.raises(MMDAError, match='workbook'):
         read_lists(['list.csv'], Path())
+
+
+@pytest.mark.parametrize('name', ['€', '°лицо½', '顔'])
+def test_utf_8_is_never_taken_for_another_encoding(name):
+    assert read(f'rgb,label\n{name}.jpg,1\n', modalities=['rgb'])[0].paths == (f'{name}.jpg',)

@@ -83,12 +83,12 @@ def test_a_bad_first_row_is_no_title(first):
 
 
 def test_a_label_must_agree_with_its_attack_type():
-    Path('s.txt').write_text('score,label,attack_type\n0.9,1,none\n0.2,1,print\n')
-    assert 'line 3: the label 1 means live' in mmda('metrics', 's.txt', status=1)
+    Path('s.txt').write_text('score,label,attack_type\n0.9,1,none\n0.8,1,1\n0.2,1,print\n')
+    assert 'line 4: the label 1 means live' in mmda('metrics', 's.txt', status=1)
 
 
 def test_a_subject_that_an_old_file_left_bare_is_no_remark():
-    rows = ['#7,a,True,,0.9,D', 'anna,b,False,print,0.1,d', '#anna,c,False,print,0.95,D', '# a remark']
+    rows = ['#7,a,True,,0.9,D', 'anna,b,False,print,0.1,d', '#anna,c,False,print,0.95,D', '#bob,x/bob/1,True,,0,D', '# a remark']
     Path('s.csv').write_text('\n'.join([','.join(COLUMNS), *rows]))
     scores = read_scores('s.csv')
     assert (list(scores.subject), set(scores.domain)) == (['#7', 'anna'], {'D'})
