@@ -12,9 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--live', action='store_true', help='every capture is a live face')
     add_precision(parser)
     rate = parser.add_mutually_exclusive_group()
-    rate.add_argument(
-        '--bpcer', type=float, metavar='PERCENT', help='live faces to reject (default with no attacks: 5)'
-    )
+    rate.add_argument('--bpcer', type=float, metavar='PERCENT', help='live faces to reject')
     rate.add_argument('--apcer', type=float, metavar='PERCENT', help='attacks of the worst type to accept')
 
 

@@ -8,7 +8,7 @@ from .options import add_cfg_options, add_data_root
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('name', choices=('p1', 'p2', 'p3', 'ablations', 'baselines'))
+    parser.add_argument('name', choices=('p1', 'p2', 'p3', 'ablations', 'baselines', 'calibration'))
     parser.add_argument('--seeds', type=int, nargs='+', default=[0])
     parser.add_argument(
         '--recipe',
@@ -29,8 +29,15 @@ def run(args: Namespace) -> int:
 
     work_dir = args.work_dir or Path('work_dirs', f'protocol_{args.recipe}')
     runner = ProtocolRunner(work_dir, args.data_root, args.recipe, args.papers_rule, args.cfg_options or {})
+    seeds = list(dict.fromkeys(args.seeds))
+    if args.name == 'calibration':
+        from ..experiments.calibration_table import write_calibration_table
+
+        print(write_calibration_table(runner, seeds, work_dir / args.name))
+        print(f'Wrote {work_dir / args.name}.md, .csv and .tex')
+        return 0
     rows = plan(args.name, args.recipe)
-    outcome = runner.run(rows, list(dict.fromkeys(args.seeds)))
+    outcome = runner.run(rows, seeds)
     print(write_tables(rows, outcome, work_dir / args.name))
     print(f'Wrote {work_dir / args.name}.md, .csv and .tex')
     for failure in outcome.failures:

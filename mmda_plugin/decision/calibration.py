@@ -18,7 +18,8 @@ class Calibration:
 
     Attributes:
         thresholds: (S,), one for each subset of the modalities; NaN where there is none.
-        statistics: What the network needs to score as it did then, such as MD2A's ``maps`` (S, H, T, T).
+        statistics: What the network needs to score as it did then, such as MD2A's ``maps`` (S, H, T, T) or a
+            camera's ``correction``; and ``live`` (S, 2), from ``live_statistics``.
         precision: That of the scores which set the thresholds. None in a file that did not record it.
         origin: The ``source`` of those scores, with the ``goal``, the number of ``captures``, and the forms
             of their ``depth``.
@@ -77,3 +78,14 @@ def up_to_fp32(threshold: float) -> float:
     """The same verdicts on fp32 scores, even for a caller that compares them in fp32."""
     rounded = np.float32(threshold)
     return float(rounded if float(rounded) >= threshold else np.nextafter(rounded, np.float32(math.inf)))
+
+
+def log_odds(scores: Any) -> Any:
+    scores = np.clip(np.asarray(scores, float), 1e-7, 1 - 1e-7)  # fp32 holds nothing nearer to 1
+    return np.log(scores / (1 - scores))
+
+
+def live_statistics(scores: np.ndarray, threshold: float) -> tuple[float, float]:
+    """How far above the threshold live faces lie, in log odds: their mean and deviation."""
+    margins = log_odds(scores) - log_odds(threshold)
+    return float(margins.mean()), float(margins.std())

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..decision.calibration import Calibration, up_to_fp32
+from ..decision.calibration import Calibration, live_statistics, up_to_fp32
 from ..decision.subsets import subset_masks
 from ..evaluation.rates import eer_threshold
 from ..models import FASModel
@@ -21,7 +21,7 @@ class Embedded(NamedTuple):
     labels: Tensor  # (N,)
     domains: Tensor  # (N,)
 
-    def select(self, rows: Tensor | slice) -> 'Embedded':
+    def select(self, rows: Tensor | np.ndarray | slice) -> 'Embedded':
         return Embedded(*[column[rows] for column in self])
 
     def chunks(self) -> Iterator['Embedded']:
@@ -50,11 +50,16 @@ def score_all(model: FASModel, data: Embedded) -> np.ndarray:
 def calibrate(model: FASModel, data: Embedded, depth_forms: Collection[str] = ()) -> Calibration:
     """Estimate every subset's statistics, then put its threshold at the equal error rate."""
     thresholds = np.full(2 ** len(model.modalities) - 1, np.nan)
+    live = np.zeros((len(thresholds), 2), np.float32)
     for subset, _, part in by_subset(model, data):
         model.estimate_statistics(part.tokens, part.present, subset)
         if len(part.labels.unique()) == 2:
-            thresholds[subset] = up_to_fp32(eer_threshold(part.labels.numpy(), score_all(model, part)))
+            scores, labels = score_all(model, part), part.labels.numpy()
+            thresholds[subset] = up_to_fp32(eer_threshold(labels, scores))
+            live[subset] = live_statistics(scores[labels == 1], thresholds[subset])
     origin = {'source': 'validation', 'goal': 'The EER', 'captures': len(data.labels)}
     if depth_forms:
         origin['depth'] = sorted(depth_forms)
-    return Calibration(model.modalities, thresholds, model.statistics(), model.tower_precision(), origin)
+    return Calibration(
+        model.modalities, thresholds, model.statistics() | {'live': live}, model.tower_precision(), origin
+    )

@@ -12,7 +12,7 @@ from mmengine.config import Config
 
 from ..configs import load_config, recipe_overrides
 from ..datasets.benchmark import are_published
-from ..datasets.layout import SYNTHETIC_MARKER, find_data_root
+from ..datasets.layout import SYNTHETIC_MARKER, find_data_root, is_synthetic
 from ..engine.results import CHOSEN_ON_TEST
 from ..engine.runs import QUIET, evaluate, lists_of, train
 from ..engine.snapshots import resume_files
@@ -56,6 +56,14 @@ class ProtocolRunner:
                 outcome.failures.append(f'{folder}: {error}')
             gc.collect()  # a Runner is a reference cycle that holds a whole model
         return outcome
+
+    def trained(self, job: Job, seed: int) -> tuple[Config, Path]:
+        """A job's config, and the folder of its finished training."""
+        return self._config(job, seed), self._train(job, seed)
+
+    @property
+    def is_synthetic(self) -> bool:
+        return is_synthetic(find_data_root(self.data_root))
 
     def _folder(self, job: Job, seed: int) -> Path:
         return self.work_dir / '_'.join(filter(None, [Path(job.config).stem, job.split])) / f'seed_{seed}'

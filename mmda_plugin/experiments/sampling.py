@@ -1,5 +1,6 @@
 """Embeddings of a sample of every domain in a config, for analysis."""
 
+from collections.abc import Sequence
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -17,6 +18,15 @@ from ..models import MMDAClassifier, UDSAHead
 from ..runtime.checkpoints.loading import load_model
 
 MOST_SAMPLES = 5000  # the diagnostics compare all pairs
+
+
+def embed_rows(store: EmbeddingStore, dataset: MultimodalFASDataset, rows: Sequence[int]) -> Embedded:
+    """As one domain."""
+    dataset.check_files(rows)
+    present = torch.tensor([[file is not None for file in dataset.files(dataset.captures[row])] for row in rows])
+    tokens = store.model.embed(store.embed(dataset, rows).to(store.model.device), present)
+    labels = torch.from_numpy(dataset.get_gt_labels()[rows])
+    return Embedded(tokens, present, labels, torch.zeros_like(labels))
 
 
 def embed_domains(
@@ -47,12 +57,7 @@ def embed_domains(
         # Only a frozen backbone's embeddings are of use to other runs.
         store = EmbeddingStore(model, cache_folder(None if model.freeze_backbone else scratch))
         for dataset, name, rows in chosen:
-            dataset.check_files(rows)
-            present = torch.tensor(
-                [[file is not None for file in dataset.files(dataset.captures[row])] for row in rows]
-            )
-            tokens = model.embed(store.embed(dataset, rows).to(model.device), present)
-            labels = torch.from_numpy(dataset.get_gt_labels()[rows])
-            parts.append(Embedded(tokens.cpu(), present, labels, torch.full_like(labels, names.index(name))))
+            part = embed_rows(store, dataset, rows)
+            parts.append(part._replace(tokens=part.tokens.cpu(), domains=part.domains + names.index(name)))
     data = Embedded(*map(torch.cat, zip(*parts, strict=True)))
     return model.cpu(), data, names, any(dataset.is_synthetic for dataset in datasets)

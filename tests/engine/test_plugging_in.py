@@ -106,7 +106,7 @@ def test_our_flip_deploys_with_every_subset(run_config, data_root):
     head = "dict(_delete_=True, type='FLIPHead', prompts_per_class=2, text_cfg=dict(width=16, heads=2, layers=1))"
     run_config(f"model = dict(type='FLIPClassifier', neck=None, head={head})\ncustom_hooks = [dict(type='EMAHook')]")
     assert_deployable(data_root)
-    assert 'threshold' in mmda('calibrate', 'work/best.pth', data_root / 'lists/S-val.txt', '--out', 'mine.pth')
+    assert 'HTER' in mmda('calibrate', 'work/best.pth', data_root / 'lists/S-val.txt', '--out', 'mine.pth')
 
 
 def test_lora_trains_deploys_and_exports(run_config, data_root):

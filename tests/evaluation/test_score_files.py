@@ -88,7 +88,13 @@ def test_a_label_must_agree_with_its_attack_type():
 
 
 def test_a_subject_that_an_old_file_left_bare_is_no_remark():
-    rows = ['#7,a,True,,0.9,D', 'anna,b,False,print,0.1,d', '#anna,c,False,print,0.95,D', '#bob,x/bob/1,True,,0,D', '# a remark']
+    rows = [
+        '#7,a,True,,0.9,D',
+        'anna,b,False,print,0.1,d',
+        '#anna,c,False,print,0.95,D',
+        '#bob,x/bob/1,True,,0,D',
+        '# a remark',
+    ]
     Path('s.csv').write_text('\n'.join([','.join(COLUMNS), *rows]))
     scores = read_scores('s.csv')
     assert (list(scores.subject), set(scores.domain)) == (['#7', 'anna'], {'D'})

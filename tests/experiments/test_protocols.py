@@ -3,8 +3,9 @@ import statistics
 from pathlib import Path
 
 import pytest
-from support import ROOT, mmda, rows_of
+from support import ROOT, SMOKE, mmda, rows_of
 
+from mmda_plugin.datasets.synthetic import generate
 from mmda_plugin.experiments import protocols
 from mmda_plugin.experiments.protocol_plans import plan
 from mmda_plugin.experiments.protocol_tables import latex
@@ -64,3 +65,29 @@ def test_protocol_2_reuses_protocol_1_and_published_figures_need_published_lists
 
 def test_latex_keeps_text_as_text():
     assert r'a\&b\_c \textbackslash{}x \textless{} & 1 $\pm$ 2' in latex([['run', 'x'], [r'a&b_c \x <', '1 ± 2']], [])
+
+
+def test_the_calibration_table_has_a_row_for_each_mode_that_the_data_allows():
+    generate('data', subjects=(10, 2, 3))
+    options = [
+        '--recipe',
+        'smoke',
+        '--data-root',
+        'data',
+        '--work-dir',
+        'work',
+        '--cfg-options',
+        'train_cfg.max_epochs=1',
+    ]
+    assert 'synthetic' in mmda('protocol', 'calibration', *options)
+    rows = {row['captures from the camera']: row for row in rows_of('work/calibration.csv')}
+    assert [name for name, row in rows.items() if row['mean'] != '-'] == [
+        'none',
+        '40 unlabelled, 40% live',
+        '20 live',
+        '40 labelled',
+    ]
+    mmda('test', SMOKE, 'work/p1_cpw_s/seed_0/best.pth', '--data-root', 'data', '--work-dir', 'plain')
+    assert float(rows['none']['S']) == pytest.approx(
+        json.loads(Path('plain/metrics.json').read_text())['hter'], abs=0.06
+    )

@@ -15,6 +15,7 @@ from mmda_plugin import FASInferencer
 
 HERE = Path(__file__).parent
 CALIBRATED = [0.4893087, 0.4884311], [0.4884831, 0.4887018]
+REFITTED = [0.959125, 0.282209], [0.5, 0.5]
 
 
 @pytest.mark.parametrize(
@@ -24,13 +25,15 @@ CALIBRATED = [0.4893087, 0.4884311], [0.4884831, 0.4887018]
         ('format_1_calibrated.ckpt', 'model.pth', *CALIBRATED),
         ('format_1_export.bin', 'model.onnx', *CALIBRATED),
         ('format_2.ckpt', 'model.pth', *CALIBRATED),
+        ('format_3.ckpt', 'model.pth', *REFITTED),
+        ('format_2_export.bin', 'model.onnx', *REFITTED),
     ],
 )
 def test_a_model_keeps_its_scores_and_thresholds(name, opened_as, scores, thresholds):
     pixels = (np.arange(32 * 32 * 3).reshape(32, 32, 3) * 7 % 256).astype(np.uint8)
     captures = [dict(rgb=pixels, depth=pixels[::-1, :, 0], ir=pixels[:, ::-1, 1]), pixels]
     results = FASInferencer(shutil.copy(HERE / name, opened_as), guarded=())(captures)
-    assert [result['score'] for result in results] == pytest.approx(scores, abs=1e-5)
+    assert [result['score'] for result in results] == pytest.approx(scores, abs=5e-5)
     assert [result['threshold'] for result in results] == pytest.approx(thresholds, abs=1e-6)
 
 

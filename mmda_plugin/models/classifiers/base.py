@@ -60,6 +60,7 @@ class FASModel(BaseClassifier):
         self.guarded = names if guarded is None else choose_names('guarded', guarded, names)
         self.image_sizes = [224] * len(names)  # what the tower sees, by which micro-batches are sized
         self.precision = require_choice('precision', precision, PRECISIONS)
+        self._correction: Tensor | None = None  # inside `scoring` only
 
     @abstractmethod
     def embed(self, images: Tensor, present: Tensor) -> Tensor:
@@ -123,6 +124,8 @@ class FASModel(BaseClassifier):
             self.precision = calibrated_in if calibrated_in in native_precisions(self.device) else 'fp32'
         # Rounding the weights shifts all scores one way, and the thresholds were found with that shift.
         rounds = calibrated_in in ('bf16', 'fp16') and self.tower_precision() == 'fp32'
+        outer, correction = self._correction, calibration.statistics.get('correction') if calibration else None
+        self._correction = None if correction is None else torch.from_numpy(correction).to(self.device)
         self.eval()
         try:
             with self.fixed_tower(DTYPES[calibrated_in] if rounds else None):
@@ -130,7 +133,7 @@ class FASModel(BaseClassifier):
                     self.use_statistics(calibration.statistics)
                 yield
         finally:
-            self.precision = setting
+            self.precision, self._correction = setting, outer
 
     def embed_subsets(self, images: Tensor, present: Tensor) -> Tensor:
         """One tensor (B, ...) from which ``pick_subset`` gives the embedding of any subset of what is present."""
@@ -148,9 +151,23 @@ class FASModel(BaseClassifier):
             return self.embed(subsets, present)
         return subsets[torch.arange(len(subsets)), subset_ids(present)]
 
+    def probabilities(self, embedded: Tensor, present: Tensor, domains: Tensor | None = None) -> Tensor:
+        """Of attack and live (B, 2), with any correction that calibration fitted to a camera.
+
+        A subset's correction (2 + F,) is a slope for the log odds, a bias, and a weight for each of the F features.
+        """
+        logits = self.classify(embedded, present, domains).float()
+        if self._correction is not None:
+            rows = self._correction[to_device(subset_ids(present), self.device)]
+            odds = (
+                rows[:, 0] * (logits[:, 1] - logits[:, 0]) + rows[:, 1] + (rows[:, 2:] * embedded.flatten(1)).sum(dim=1)
+            )
+            logits = torch.stack([torch.zeros_like(odds), odds], dim=1)
+        return logits.softmax(dim=-1)
+
     def score(self, embedded: Tensor, present: Tensor, domains: Tensor | None = None) -> Tensor:
         """The probability of live (B,)."""
-        return self.classify(embedded, present, domains).float().softmax(dim=-1)[:, 1]
+        return self.probabilities(embedded, present, domains)[:, 1]
 
     def domains_of(self, data_samples: Sequence[DataSample]) -> Tensor:
         numbers = number_domains(sample.get('domain', '') for sample in data_samples)
@@ -158,7 +175,7 @@ class FASModel(BaseClassifier):
 
     def annotate(self, embedded: Tensor, present: Tensor, data_samples: list[DataSample]) -> list[DataSample]:
         """Give each sample its ``pred_score`` (2,)."""
-        scores = self.classify(embedded, present, self.domains_of(data_samples)).float().softmax(dim=-1).cpu()
+        scores = self.probabilities(embedded, present, self.domains_of(data_samples)).cpu()
         for sample, score in zip(data_samples, scores, strict=True):
             sample.set_pred_score(score)
         return data_samples

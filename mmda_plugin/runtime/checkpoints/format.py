@@ -15,7 +15,7 @@ from ...errors import MMDAError
 from ...files import PathLike, atomic_path
 from .migrations import upgrade
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def plain(value: Any, copy: bool = False) -> Any:

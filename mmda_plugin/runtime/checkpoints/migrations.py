@@ -12,7 +12,9 @@ def upgrade(checkpoint: dict[str, Any]) -> None:
     if checkpoint.get('format_version') == 1:
         _from_format_1(checkpoint)
     if checkpoint.get('format_version') == 2:
+        # Format 3 may hold a margin or a camera's correction, which earlier releases would ignore.
         checkpoint['signature'].setdefault('crop_margin', 1)
+        checkpoint['format_version'] = 3
 
 
 def _from_format_1(checkpoint: dict[str, Any]) -> None:
