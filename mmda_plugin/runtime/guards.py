@@ -9,20 +9,26 @@ from ..errors import Refusal
 from .face_check import SIZE, face_logits
 from .images import Cuts, middle
 
-_LEAST_LOGITS = -1.25, -0.5  # as a picture, and as depth
+_LEAST_LOGIT = -0.75  # a little in favour of a face
 _LEAST_CONTRAST = 4  # deviation in grey levels, once noise is averaged out
 _LEAST_COARSE = 0.15  # share of the variance that is left between 8 x 8 blocks; noise and fine texture have none
 _WHITE, _MOST_WHITE = 250, 0.85  # a level, and the share of an image that may reach it
 _VIVID, _MOST_VIVID = 16, 0.1  # a gap between channels, and the share of a depth map that may have it
 
 
+def _mirrored_logits(grey: np.ndarray) -> np.ndarray:
+    return (face_logits(grey) + face_logits(grey[:, ::-1])) / 2
+
+
 def _shows_a_face(grey: np.ndarray, modality: str) -> bool:
     if grey.reshape(8, SIZE // 8, 8, SIZE // 8).mean(axis=(1, 3)).var() < _LEAST_COARSE * grey.var():
         return False
-    as_picture, as_depth = (face_logits(grey) + face_logits(grey[:, ::-1])) / 2 >= _LEAST_LOGITS
-    if modality in ('rgb', 'ir'):
-        return as_picture
-    return as_depth if modality == 'depth' else as_picture or as_depth
+    as_picture, as_depth = _mirrored_logits(grey)
+    if modality == 'depth' or (modality not in ('rgb', 'ir') and as_depth >= _LEAST_LOGIT):
+        return as_depth >= _LEAST_LOGIT
+    # A picture that happens to look like a face seldom does so from further off.
+    further = Image.fromarray(np.pad(grey, SIZE // 12, mode='edge')).resize(grey.shape, Image.Resampling.BILINEAR)
+    return (as_picture + _mirrored_logits(np.asarray(further))[0]) / 2 >= _LEAST_LOGIT
 
 
 def _inspect(cut: Image.Image, modality: str, margin: float, is_guarded: bool) -> Refusal | None:
