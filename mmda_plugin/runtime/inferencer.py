@@ -95,10 +95,12 @@ class FASInferencer:
     def stream(
         self, captures: Iterable[Any], batch_size: int = 16, show_dir: PathLike | None = None, on_error: str = 'raise'
     ) -> Iterator[Result]:
-        """The same results as they come, holding one batch at a time."""
+        """The same results as they come, holding one batch at a time. A lone ``Recording`` gives one for each frame."""
         require_choice('on_error', on_error, ('raise', 'report'))
         if batch_size < 1:
             raise MMDAError('batch_size must be at least 1.')
+        if isinstance(captures, Recording):
+            captures = self._fitted(captures)
         pictures = None if show_dir is None else free_names(show_dir)
         for are_recordings, run in groupby(captures, lambda one: isinstance(one, Recording) or is_recording(one)):
             if are_recordings:
@@ -112,9 +114,11 @@ class FASInferencer:
 
     pool = staticmethod(verdicts.pool)
 
+    def _fitted(self, recording: Recording) -> Recording:
+        return replace(recording, modalities=[name for name in self.modalities if name in recording.modalities])
+
     def _attempt(self, source: Any, batch_size: int, pictures: Iterator[Path] | None) -> Result:
-        recording = source if isinstance(source, Recording) else Recording(source, self.modalities)
-        recording = replace(recording, modalities=[name for name in self.modalities if name in recording.modalities])
+        recording = self._fitted(source if isinstance(source, Recording) else Recording(source))
         if is_device(recording.source) and recording.seconds is None:
             return verdicts.failure('An attempt at a camera needs an end: give Recording(..., seconds=2).')
         try:

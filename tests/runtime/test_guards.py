@@ -116,7 +116,7 @@ def test_testing_counts_junk_as_rejected_and_calibrating_leaves_it_out(trained, 
 def test_the_training_tool_writes_weights_that_score_as_it_does(monkeypatch):
     program = """
 import sys; sys.path.insert(0, sys.argv[1])
-import numpy as np, torch, train
+import numpy as np, torch, fit as train
 images, labels = map(torch.from_numpy, train.draw_examples(200, 0))
 network, grey = train.fit(images, labels, 30), train.photograph(images[:5])
 train.save(network, 'weights.npz')

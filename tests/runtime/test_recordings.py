@@ -165,3 +165,10 @@ def test_recordings_go_from_a_folder_to_a_verdict(suffix, data_root, monkeypatch
     pooled = mmda('infer', 'mine.pth', f'data/lists/door-{split}.txt', '--pool', '--json').splitlines()[0]
     assert json.loads(pooled)['score'] == pytest.approx(result['score'], abs=1e-6)
     assert len(mmda('infer', 'mine.pth', 'door', '--detect').splitlines()) == 6
+
+
+def test_a_stream_takes_only_the_models_modalities(rs, data_root):
+    train_smoke(data_root, 'work', 'model.modalities=rgb', 'train_cfg.max_epochs=1')
+    write_realsense(rs, 'door.db3', [in_a_room(captures_of(data_root)[0])] * 18)
+    results = FASInferencer('work/best.pth').stream(Recording('door.db3', box=BOX))
+    assert [result['modalities'] for result in results] == [['rgb']] * 2

@@ -1,4 +1,4 @@
-"""Train the face check's weights: ``python tools/face_check/train.py``. It takes about 25 minutes on one core."""
+"""Train the face check's weights: ``python tools/face_check/fit.py``. It takes about 25 minutes on one core."""
 
 import argparse
 from pathlib import Path
