@@ -35,14 +35,14 @@ def test_outputs_have_the_documented_form(trained):
 
     best = torch.load(trained / 'best.pth', weights_only=True)
     weights = best['state_dict']
-    assert (best['format_version'], best['config']['model']['type']) == (2, 'MMDAClassifier')
+    assert (best['format_version'], best['config']['model']['type']) == (3, 'MMDAClassifier')
     assert weights['head.prompt_embeddings'].shape == (48, 32)
     calibration = best['calibration']
     maps, thresholds = torch.tensor(calibration['statistics']['maps']), calibration['thresholds']
     assert len(maps.unique(dim=0)) == len(set(thresholds.values())) == 7
     assert metrics['threshold'] == thresholds['rgb+depth+ir']
     assert calibration['precision'] == 'fp32'
-    assert calibration['origin'] == {'source': 'validation', 'goal': 'The EER', 'captures': 45}
+    assert calibration['origin'] == {'source': 'validation', 'goal': 'The EER', 'captures': 45, 'depth': ['8-bit']}
     assert 'optimizer' in torch.load(trained / 'epoch_3.pth', weights_only=True)
 
 

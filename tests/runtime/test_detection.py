@@ -104,6 +104,7 @@ def test_training_testing_and_an_export_cut_with_the_models_margin(data_root):
     options = [
         f'{stage}_dataloader.dataset.ann_file={Path("boxed.csv").resolve()}' for stage in ('train', 'val', 'test')
     ]
+    options.append('model.guarded=rgb,ir')
     train_smoke(data_root, 'work', *options, 'model.crop_margin=1.5')
     test = ['test', SMOKE, 'work/best.pth', '--work-dir', 'work', '--cfg-options', *options]
     assert 'crop_margin is 1.5 there' in mmda(*test, status=1)
@@ -113,7 +114,8 @@ def test_training_testing_and_an_export_cut_with_the_models_margin(data_root):
     for model in ('work/best.pth', 'model.onnx'):
         scores = [json.loads(line)['score'] for line in mmda('infer', model, 'boxed.csv', '--json').splitlines()]
         assert scores == pytest.approx(tested, abs=1e-5)
-    assert FASInferencer('model.onnx').reader.margin == 1.5
+    reader = FASInferencer('model.onnx').reader
+    assert (reader.margin, reader.guarded) == (1.5, ['rgb', 'ir'])
 
 
 def test_a_lists_box_is_the_commands(trained):
