@@ -18,7 +18,7 @@ from .files import PathLike, write_text
 MAX_BYTES = 2 * 1024**3
 _TOP = 200  # lines searched for the header
 _ENCODINGS = ['utf_8', 'utf_16', 'cp1252']  # in order of trust: any UTF-8 also reads as cp1252, garbled
-_REMARK = re.compile(r'[\s"]*#')
+_REMARK = re.compile(r'\s*(#|"#([^"]|"")*"[\s,;|]*$)')  # a spreadsheet quotes some
 _SEPARATORS = '\t,;| '
 _FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r', "'", '#')
 
@@ -111,7 +111,7 @@ class Table:
         """``hashed`` also gives the remarks that have a whole row's cells."""
         lines, width = islice(enumerate(self._lines, 1), self._skipped, None), len(self.header or ())
         for number, line in lines:
-            if line.lstrip().startswith('#') and not (hashed and line.count(self._separator) >= width - 1):
+            if '#' in line and _REMARK.match(line) and not (hashed and line.count(self._separator) >= width - 1):
                 continue
             if '\0' in line:
                 raise self.error(number, 'a NUL character; save the file as plain text')
@@ -122,7 +122,7 @@ class Table:
                 raise self.error(number, cause) from None
             if width and any(cells[width:]):
                 raise self.error(number, f'{len(cells)} cells where {width} were expected')
-            if any(cells[1:]) or (cells and cells[0][:1] not in ('', '#')):  # a spreadsheet quotes some remarks
+            if any(cells):
                 yield number, cells
 
     def _continued(self, lines: Iterator[tuple[int, str]], number: int) -> Iterator[str]:

@@ -98,3 +98,8 @@ def test_scoring_a_checkpoint_does_not_import_the_engine(trained):
     imported = run('python', '-c', program, trained / 'best.pth')
     assert 'mmda_plugin.models' in imported
     assert 'mmda_plugin.engine' not in imported
+
+
+def test_a_report_does_not_import_pytorch(trained):
+    program = 'import sys; from mmda_plugin.cli import main; print(main(sys.argv[1:]), "torch" in sys.modules)'
+    assert '0 False' in run('python', '-c', program, 'report', trained, '--out', 'page.html')

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..datasets.layout import MODALITIES
 from ..errors import choose_names, require_choice
+from ..runtime.recordings import DEFAULT_FPS, is_device
 
 _CAMERA_SECONDS = 2
 
@@ -53,7 +54,9 @@ def add_frame_arguments(parser: ArgumentParser) -> None:
     """For commands that take whole frames and recordings."""
     parser.add_argument('--detect', action='store_true', help='find the face in each frame that has no box')
     parser.add_argument('--detector', metavar='FILE', help="detect with these YuNet weights, and don't download")
-    parser.add_argument('--fps', type=float, default=2, help='frames a second to take from recordings (default: 2)')
+    parser.add_argument(
+        '--fps', type=float, default=DEFAULT_FPS, help='frames a second of recordings (default: %(default)g)'
+    )
     parser.add_argument(
         '--seconds', type=float, help=f'of each recording (default: all, or {_CAMERA_SECONDS} at a camera)'
     )
@@ -68,7 +71,6 @@ def detector(args: Namespace) -> Any:
 def capture_set(args: Namespace, source: str, modalities: Sequence[str]) -> Any:
     """The captures of a folder, a list or a recording, in those of a model's modalities that the user chose."""
     from ..datasets.capture_set import CaptureSet
-    from ..runtime.recordings import is_device
 
     for name in args.modalities or ():
         require_choice('--modalities', name, modalities)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,17 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmpretrain.registry import HOOKS
 
+from .. import __version__
 from ..errors import MMDAError
 from ..evaluation.metric import FASMetric
+from ..evaluation.provenance import file_digest, make_way
 from ..evaluation.summary import format_summary
 from ..files import write_text
 from ..models import FASModel
 from ..runtime.checkpoints.format import plain, write_checkpoint
 from .access import bare_model, by_epoch, fas_datasets, find_hook
 from .calibration_hook import current_calibration
-from .data_check import DataCheckHook
-from .provenance import make_way, subject_of_test
+from .data_check import DataCheckHook, captures_digest
 from .ranks import from_main
 from .snapshots import snapshot
 from .test_loop import CalibratedTestLoop
@@ -38,6 +40,22 @@ def write_results(runner: Runner, folder: Path, **labels: Any) -> dict[str, Any]
             write_text(folder / 'metrics.json', json.dumps(summary, indent=1))
             return summary
     return None
+
+
+def _subject_of_test(runner: Runner, checkpoint: str | None) -> dict[str, Any]:
+    """The checkpoint's path starts at the work directory, so the two can move together."""
+    datasets = fas_datasets(runner.test_dataloader.dataset)
+    described = None
+    if checkpoint is not None:
+        file = Path(checkpoint).expanduser().resolve()
+        described = {'path': os.path.relpath(file, Path(runner.work_dir).resolve()), 'sha256': file_digest(file)}
+    return {
+        'checkpoint': described,
+        'lists': [{'path': str(path), 'sha256': file_digest(path)} for data in datasets for path in data.lists],
+        'captures': captures_digest(runner, 'test'),
+        'missing': sorted({name for data in datasets for name in data.missing}),
+        'version': __version__,
+    }
 
 
 def _scoring(runner: Runner) -> dict[str, Any]:
@@ -71,7 +89,7 @@ class ResultsHook(Hook):
         self._tested = from_main(lambda: self._claim(runner))
 
     def _claim(self, runner: Runner) -> dict[str, Any]:
-        tested = subject_of_test(runner, getattr(runner, 'loaded_from', None))
+        tested = _subject_of_test(runner, getattr(runner, 'loaded_from', None))
         if not self.overwrite:
             make_way(Path(runner.work_dir), tested)
         return tested

@@ -10,8 +10,8 @@ import jinja2
 import numpy as np
 
 from ..datasets.lists import padisi_image
-from ..engine.provenance import require_current
 from ..errors import MMDAError
+from ..evaluation.provenance import require_current
 from ..evaluation.score_files import read_results
 from ..evaluation.scores import Scores
 from ..evaluation.summary import notes, summarize, summary_tables

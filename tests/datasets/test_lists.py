@@ -195,3 +195,9 @@ def test_a_workbook_is_named_as_one():
 @pytest.mark.parametrize('name', ['€', '°лицо½', '顔'])
 def test_utf_8_is_never_taken_for_another_encoding(name):
     assert read(f'rgb,label\n{name}.jpg,1\n', modalities=['rgb'])[0].paths == (f'{name}.jpg',)
+
+
+@pytest.mark.parametrize('header', ['', 'rgb,label\n'])
+def test_a_quoted_path_that_starts_with_a_hash_is_a_row(header):
+    rows = read(f'"# a remark, quoted",\n{header}"#1.jpg",1\n./#2.jpg,0\n', modalities=['rgb'])
+    assert [row.name for row in rows] == ['#1.jpg', './#2.jpg']

@@ -2,37 +2,15 @@
 
 import hashlib
 import json
-import os
 from pathlib import Path
 from typing import Any
 
-from mmengine.runner import Runner
-
-from .. import __version__
 from ..errors import MMDAError
-from .access import fas_datasets
-from .data_check import captures_digest
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open('rb') as file:
         return hashlib.file_digest(file, 'sha256').hexdigest()
-
-
-def subject_of_test(runner: Runner, checkpoint: str | None) -> dict[str, Any]:
-    """The checkpoint's path starts at the work directory, so the two can move together."""
-    datasets = fas_datasets(runner.test_dataloader.dataset)
-    described = None
-    if checkpoint is not None:
-        file = Path(checkpoint).expanduser().resolve()
-        described = {'path': os.path.relpath(file, Path(runner.work_dir).resolve()), 'sha256': _digest(file)}
-    return {
-        'checkpoint': described,
-        'lists': [{'path': str(path), 'sha256': _digest(path)} for data in datasets for path in data.lists],
-        'captures': captures_digest(runner, 'test'),
-        'missing': sorted({name for data in datasets for name in data.missing}),
-        'version': __version__,
-    }
 
 
 def _stored(work_dir: Path) -> dict[str, Any] | None:
@@ -49,7 +27,7 @@ def make_way(work_dir: Path, tested: dict[str, Any]) -> None:
     if (stored := _stored(work_dir)) is None:
         return
     if not stored:
-        kept = work_dir / f'results_{_digest(work_dir / "metrics.json")[:8]}'
+        kept = work_dir / f'results_{file_digest(work_dir / "metrics.json")[:8]}'
         kept.mkdir(exist_ok=True)
         for name in ('scores.csv', 'metrics.json'):
             if (work_dir / name).is_file():
@@ -72,5 +50,5 @@ def make_way(work_dir: Path, tested: dict[str, Any]) -> None:
 def require_current(work_dir: Path) -> None:
     """Refuse results whose checkpoint has changed since."""
     tested = (_stored(work_dir) or {}).get('checkpoint')
-    if tested and (path := work_dir / tested['path']).is_file() and _digest(path) != tested['sha256']:
+    if tested and (path := work_dir / tested['path']).is_file() and file_digest(path) != tested['sha256']:
         raise MMDAError(f'{path} has changed since it was tested. Run `mmda test` again first.')
