@@ -17,7 +17,7 @@ from ..errors import MMDAError
 from ..hardware import tf32
 from ..internals.mmengine import clip_gradients
 from ..models import FASModel
-from .access import by_epoch, unwrapped
+from .access import bare_model, by_epoch, unwrapped
 
 
 def _rows(batch: Any, rows: slice) -> Any:
@@ -98,9 +98,16 @@ class GlobalBatchOptimWrapper(OptimWrapper):
 
 @HOOKS.register_module()
 class TrainStepHook(Hook):
-    """Reseeds wherever a run could resume, as checkpoints hold no random state, and stops on a non-finite loss."""
+    """Tells the model of each step, and stops on a non-finite loss.
+
+    It reseeds wherever a run could resume, as checkpoints hold no random state.
+    """
 
     priority = 'HIGH'
+
+    def before_train(self, runner: Runner) -> None:
+        if isinstance(model := bare_model(runner), FASModel) and hasattr(runner.optim_wrapper, 'optimizer'):
+            runner.optim_wrapper.optimizer.register_step_post_hook(lambda *_: model.after_step())
 
     def before_train_epoch(self, runner: Runner) -> None:
         seed_everything(runner, runner.epoch)  # for transforms, which run before the first iteration begins

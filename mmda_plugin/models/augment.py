@@ -39,3 +39,18 @@ class PhotometricAugment(nn.Module):
         noise = torch.randn_like(x[:, :, :1]).mul_(draw(0, self.noise))
         offset = draw(-self.brightness, self.brightness) + draw(-self.channel_offset, self.channel_offset, 3)
         return x.add_(noise).add_(offset).div_(255).clamp_(0, 1).pow_(draw(*self.gamma)).mul_(255)
+
+
+@MODELS.register_module()
+class CutoutAugment(nn.Module):
+    """Greys out one square, the same in a capture's modalities, whose side is up to ``side`` of the image's."""
+
+    def __init__(self, side: float = 29 / 224) -> None:
+        super().__init__()
+        self.side = side
+
+    def forward(self, images: Tensor, modalities: Sequence[str] = ()) -> Tensor:
+        """Levels in 0..255 (B, M, 3, S, S) to the same."""
+        row, column, side = torch.rand(3, len(images), 1, 1, 1, 1, device=images.device)
+        places, reach = torch.linspace(0, 1, images.shape[-1], device=images.device), side * self.side / 2
+        return images.masked_fill(((places[:, None] - row).abs() < reach) & ((places - column).abs() < reach), 128)

@@ -1,6 +1,6 @@
 """From the loader's uint8 batch to the model's input, on the device."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -20,7 +20,8 @@ class FASDataPreprocessor(BaseDataPreprocessor):
     Args:
         mean, std: For levels in 0..1; CLIP's by default.
         augments: Modules applied in training to levels in 0..255.
-        drop_modalities: The chance that training hides each modality of a capture. One always stays.
+        drop_modalities: The chance that training hides each modality of a capture, or a chance for each by its name.
+            One always stays.
     """
 
     mean: Tensor
@@ -31,14 +32,17 @@ class FASDataPreprocessor(BaseDataPreprocessor):
         mean: Sequence[float] = MEAN,
         std: Sequence[float] = STD,
         augments: Sequence[dict] = (),
-        drop_modalities: float = 0.0,
+        drop_modalities: float | Mapping[str, float] = 0.0,
         modalities: Sequence[str] = MODALITIES,
     ) -> None:
         super().__init__()
         self.register_buffer('mean', 255 * torch.tensor(mean).view(3, 1, 1))
         self.register_buffer('std', 255 * torch.tensor(std).view(3, 1, 1))
         self.augment_settings, self.modalities = list(augments), modalities
-        self.drop_modalities = drop_modalities
+        chances = (
+            drop_modalities if isinstance(drop_modalities, Mapping) else dict.fromkeys(modalities, drop_modalities)
+        )
+        self.drop_chances = [float(chances.get(name, 0)) for name in modalities]
         self.augments = nn.ModuleList(MODELS.build(augment) for augment in augments)
 
     def augment(self, images: Tensor) -> Tensor:
@@ -63,9 +67,9 @@ class FASDataPreprocessor(BaseDataPreprocessor):
         if inputs.ndim == 4:
             count, views = inputs.shape[:2]
             inputs = inputs[torch.arange(count), torch.randint(views, (count,)) if views > 1 else 0]
-        if training and self.drop_modalities:
-            lots = torch.rand(present.shape).masked_fill(~present, -1)
-            present = present & (lots >= lots.amax(dim=1, keepdim=True).clamp(max=self.drop_modalities))
+        if training and any(self.drop_chances):
+            luck = (torch.rand(present.shape) - torch.tensor(self.drop_chances)).masked_fill(~present, -2)
+            present = present & (luck >= luck.amax(dim=1, keepdim=True).clamp(max=0))
         inputs = to_device(inputs, self.device)
         if inputs.ndim == 5:
             inputs = self.blacken(self.normalize(self.augment(inputs) if training else inputs), present)

@@ -124,7 +124,7 @@ def test_a_checkpoint_cannot_name_what_is_built(trained, backbone):
     checkpoint = torch.load(trained / 'best.pth', weights_only=True)
     checkpoint['config']['model']['backbone'] = backbone
     torch.save(checkpoint, 'theirs.pth')
-    with pytest.raises(MMDAError, match=r'not built on trust|is not one of'):
+    with pytest.raises(MMDAError, match=r'If you trust it|is not one of'):
         FASInferencer('theirs.pth')
     assert not Path('sprung').exists()
 

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from mmpretrain.models.classifiers import BaseClassifier
 from mmpretrain.structures import DataSample
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...datasets.domains import number_domains
 from ...datasets.layout import MODALITIES, as_names
@@ -76,6 +76,18 @@ class FASModel(BaseClassifier):
         logits = self.classify(embedded, present, domains)
         return {'loss_cls': F.cross_entropy(logits, labels_of(data_samples, logits.device))}
 
+    def training_losses(self, images: Tensor, present: Tensor, data_samples: list[DataSample]) -> dict[str, Tensor]:
+        """For a method whose losses need more of its tower than the embedding. Validation still logs ``losses``."""
+        return self.losses(self.embed(images, present), present, self.domains_of(data_samples), data_samples)
+
+    def after_step(self) -> None:
+        """Called after each step of the optimiser."""
+
+    def spatial_layers(self) -> list[nn.Module]:
+        """Where heat maps are read: layers that give a feature map, or a class token and a grid of patches."""
+        spatial = [part for part in self.modules() if isinstance(part, nn.Conv2d) and part.kernel_size != (1, 1)]
+        return [*spatial[-1:]]
+
     # A method whose scores rest on statistics of the validation data, as MD2A's do, also gives these three.
 
     def estimate_statistics(self, embedded: Tensor, present: Tensor, subset: int) -> None:
@@ -139,12 +151,15 @@ class FASModel(BaseClassifier):
         """One tensor (B, ...) from which ``pick_subset`` gives the embedding of any subset of what is present."""
         if self.embeds_separately:
             return self.embed(images, present)
-        embedded = []
-        for mask in torch.tensor(subset_masks(len(self.modalities))):
-            # A capture that lacks the subset is never asked for it, and only keeps the shapes alike.
-            shown = torch.where((present >= mask).all(dim=1, keepdim=True), mask, present)
-            embedded.append(self.embed(self.data_preprocessor.blacken(images, shown), shown))
+        embedded = [
+            self.embed(self.data_preprocessor.blacken(images, shown), shown) for shown in self.shown_subsets(present)
+        ]
         return torch.stack(embedded, dim=1)
+
+    def shown_subsets(self, present: Tensor) -> list[Tensor]:
+        """``present`` cut down to each subset. A capture that lacks one is never asked for it, and keeps its own."""
+        masks = torch.tensor(subset_masks(len(self.modalities)))
+        return [torch.where((present >= mask).all(dim=1, keepdim=True), mask, present) for mask in masks]
 
     def pick_subset(self, subsets: Tensor, present: Tensor) -> Tensor:
         if self.embeds_separately:
@@ -192,9 +207,9 @@ class FASModel(BaseClassifier):
         # DistributedDataParallel moves every argument to the GPU.
         present = torch.ones(inputs.shape[:2], dtype=torch.bool) if present is None else present.cpu()
         samples = data_samples or [DataSample() for _ in range(len(inputs))]
+        if mode == 'loss':
+            return self.training_losses(inputs, present, samples)
         embedded = self.embed(inputs, present)
         if mode == 'predict':
             return self.annotate(embedded, present, samples)
-        if mode == 'loss':
-            return self.losses(embedded, present, self.domains_of(samples), samples)
         return self.classify(embedded, present, self.domains_of(samples))

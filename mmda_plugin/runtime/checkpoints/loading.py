@@ -27,6 +27,11 @@ _PARTS = {
     'LinearProbeHead',
     'ZeroShotHead',
     'RS2Loss',
+    'ImageNetViT',
+    'FlexViTClassifier',
+    'MMDGClassifier',
+    'DADMClassifier',
+    'PrototypeLoss',
 }
 _LARGEST_SETTING = 8192
 
@@ -49,14 +54,16 @@ def _vetted(node: Any, path: PathLike, numbers_only: bool = False) -> Any:
         vetted.pop('_scope_', None)
         if 'type' in node:
             if (name := str(node['type']).removeprefix('mmpretrain.')) not in _PARTS:
-                raise MMDAError(f'{path} names the part {name!r}, which is not built on trust. Give your config too.')
+                raise MMDAError(
+                    f'{path} has the part {name!r}, which is not ours. If you trust it, name its --config.'
+                )
             vetted['type'] = MODELS.get(name)
         return vetted
     if isinstance(node, list | tuple):
         return [_vetted(item, path, numbers_only) for item in node]
     is_number = isinstance(node, int | float)
     if (is_number and abs(node) > _LARGEST_SETTING) or (numbers_only and not is_number):
-        raise MMDAError(f'{path} holds the setting {node!r}, which is not built on trust. Give your config too.')
+        raise MMDAError(f'{path} has the unusual setting {node!r}. If you trust it, name its --config.')
     return node
 
 
