@@ -32,3 +32,12 @@ Models:
   - Name: mmda_plus_p1_psw_c
     In Collection: MMDA
     Config: configs/mmda_plus/p1_psw_c.py
+  - Name: mmda_baseline_vit_p1_cpw_s
+    In Collection: MMDA
+    Config: configs/baselines/vit.py
+  - Name: mmda_baseline_mmdg_p1_cpw_s
+    In Collection: MMDA
+    Config: configs/baselines/mmdg.py
+  - Name: mmda_baseline_dadm_p1_cpw_s
+    In Collection: MMDA
+    Config: configs/baselines/dadm.py

@@ -43,6 +43,7 @@ setup(
         'timm',
         'setuptools<82',  # MMEngine and mim need its pkg_resources
         'av>=14',
+        'captum>=0.9',
         'charset-normalizer',
         'filelock',
         'h5py',
@@ -56,7 +57,7 @@ setup(
         'tqdm',
     ],
     extras_require={
-        'mim': ['openmim'],
+        'mim': ['openmim', 'matplotlib<3.11'],  # MMPretrain's browse_dataset fails with a later one
         'onnx': ['onnx', 'onnxruntime', 'onnxscript'],
         'realsense': ['pyrealsense2'],
         'dev': ['mypy', 'pytest', 'pytest-xdist', 'ruff', 'tensorboard'],

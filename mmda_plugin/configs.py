@@ -1,5 +1,6 @@
 """Finding and loading configs, and the recipes that any of them can take."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,31 @@ def find_config(name: PathLike) -> Path:
         if path.is_file():
             return path
     raise MMDAError(f'{name}: no such config, here or in {config_path()}.')
+
+
+def read_config(path: Path) -> Config:
+    """Its ``custom_imports`` may name modules beside it, or in the working directory."""
+    # Last, so that no file of the user's hides a library.
+    sys.path.extend(folder for folder in map(str, (path.resolve().parent, Path.cwd())) if folder not in sys.path)
+    try:
+        return Config.fromfile(path)
+    except ImportError as error:
+        raise MMDAError(f'{path}: cannot import what it names: {error.__context__ or error}.') from None
+
+
+def _imports_of(config: Config) -> list[str]:
+    names = (config.get('custom_imports') or {}).get('imports', [])
+    return [names] if isinstance(names, str) else list(names)
+
+
+def imported_code(config: Config) -> list[Path]:
+    """The source files of the user's modules and packages that a config imports."""
+    files: list[Path] = []
+    for name in _imports_of(config):
+        if name.partition('.')[0] != __package__ and (module := sys.modules.get(name)):
+            files += sorted(file for folder in getattr(module, '__path__', ()) for file in Path(folder).rglob('*.py'))
+            files += [Path(module.__file__)] if module.__file__ else []
+    return files
 
 
 def dataset_configs(node: Any) -> Iterator[dict[str, Any]]:
@@ -47,7 +73,7 @@ def load_config(
     overrides: dict[str, Any] | None = None,
 ) -> Config:
     """A config with ``overrides`` by dotted key. Those under a part that it sets to None are dropped."""
-    config = Config.fromfile(find_config(name))
+    config = read_config(find_config(name))
     absent = tuple(f'{key}.' for key, value in config.items() if value is None and key.startswith(('train', 'optim')))
     overrides = dict(overrides or {})
     if data_root := data_root or overrides.get('data_root'):
@@ -65,6 +91,10 @@ def _dotted(settings: dict[str, Any], prefix: str = '') -> dict[str, Any]:
     return flat
 
 
-def recipe_overrides(name: str) -> dict[str, Any]:
-    """The settings of ``configs/recipes/<name>.py``, by dotted key."""
-    return _dotted(Config.fromfile(config_path(f'recipes/{name}.py')).to_dict()['recipe'])
+def recipe_overrides(recipe: str | Path) -> dict[str, Any]:
+    """The ``recipe`` of a file, or of ``configs/recipes/<recipe>.py``, by dotted key."""
+    config = read_config(recipe if isinstance(recipe, Path) else Path(config_path(f'recipes/{recipe}.py')))
+    overrides = _dotted(config.to_dict()['recipe'])
+    if imports := _imports_of(config):
+        overrides['custom_imports.imports'] = [__package__, *imports]
+    return overrides

@@ -9,6 +9,7 @@ from .tables import Table, column_name, fold
 
 UNLABELLED = -1
 UNCLEAR = '?'
+UNTYPED = 'attack'  # the type of an attack whose list gives none
 LIVE_WORDS = ('live', 'real', 'bonafide', 'bona_fide', 'genuine')
 LABEL_WORDS = dict.fromkeys(LIVE_WORDS, 1) | dict.fromkeys(['spoof', 'fake', 'attack'], 0)
 _ATTACK_WORDS = {'spoof', 'fake', 'attack', 'print', 'printed', 'paper', 'replay', 'screen', 'mask', 'mannequin'}
@@ -51,7 +52,7 @@ def read_label(cell: str, live_label: int | None, attack_type: str = '') -> tupl
         raise MMDAError(
             f'the label {cell} means {"live" if label else "attack"}, but the capture is named {kind}{hint}'
         )
-    return label, (kind or 'attack') if label == 0 else ''
+    return label, (kind or UNTYPED) if label == 0 else ''
 
 
 @lru_cache(maxsize=4096)

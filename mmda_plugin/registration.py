@@ -2,8 +2,10 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +15,7 @@ _REGISTRIES = 'mmpretrain.registry'
 _LOCATIONS = {
     'MODELS': 'models',
     'DATASETS': 'datasets.dataset',
+    'TRANSFORMS': 'datasets.transforms',
     'DATA_SAMPLERS': 'datasets.batches',
     'METRICS': 'evaluation.metric',
     **dict.fromkeys(['HOOKS', 'LOOPS', 'OPTIM_WRAPPERS', 'RUNNERS'], 'engine'),
@@ -21,28 +24,39 @@ _LOCATIONS = {
 
 def register() -> None:
     """Now if MMPretrain is imported, and otherwise as soon as it is."""
-    if _REGISTRIES in sys.modules:
-        _join(sys.modules[_REGISTRIES])
-    else:
-        sys.meta_path.insert(0, _AwaitRegistries())
+    for name, action in ((_REGISTRIES, _join), ('mmpretrain.apis.model', _list_models)):
+        if name in sys.modules:
+            action(sys.modules[name])
+        else:
+            sys.meta_path.insert(0, _AwaitModule(name, action))
 
 
-class _AwaitRegistries:
-    """Lets the usual loader import the registries, and then joins them."""
+class _AwaitModule:
+    """Lets the usual loader import a module, and then acts on it."""
+
+    def __init__(self, name: str, action: Callable[[ModuleType], None]) -> None:
+        self.name, self.action = name, action
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != _REGISTRIES:
+        if name != self.name:
             return None
         sys.meta_path.remove(self)
         spec: Any = find_spec(name)
         execute = spec.loader.exec_module
 
-        def execute_and_join(module: ModuleType) -> None:
+        def execute_and_act(module: ModuleType) -> None:
             execute(module)
-            _join(module)
+            self.action(module)
 
-        spec.loader.exec_module = execute_and_join
+        spec.loader.exec_module = execute_and_act
         return spec
+
+
+def _list_models(apis: ModuleType) -> None:
+    """For MMPretrain's ``list_models`` and ``get_model``."""
+    from . import config_path
+
+    apis.ModelHub.register_model_index(Path(config_path()).parent / 'model-index.yml')
 
 
 def _join(registries: ModuleType) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT, SMOKE, captures_of, mmda
+from support import ROOT, SMOKE, captures_of, mmda, run, weights_of
 
 from mmda_plugin import FASInferencer, Recording
 from mmda_plugin.configs import load_config
@@ -71,14 +71,25 @@ def test_the_web_service_takes_images_and_never_paths(data_root, monkeypatch):
         names['server'].server_close()
 
 
-def test_the_parts_on_the_architecture_page_train_and_infer(data_root):
-    exec('\n'.join(python_in('architecture.md')), {'__name__': 'parts'})
-    uses = re.findall(r'Use it with `(.*?)`', (ROOT / 'docs/architecture.md').read_text())
-    assert len(uses) == 3
-    for number, use in enumerate(uses):
-        Path(config := f'mine{number}.py').write_text(f'_base_ = {str(SMOKE)!r}\n{use}')
-        mmda('train', config, '--data-root', data_root, '--work-dir', number)
-        assert 'score' in mmda('infer', f'{number}/best.pth', captures_of(data_root)[0]['rgb'], '--config', config)
+def test_a_package_of_the_users_goes_through_a_protocol_a_comparison_and_inference():
+    page, (parts, config, _) = (ROOT / 'docs/your_method.md').read_text(), python_in('your_method.md')
+    Path('my_fas').mkdir()
+    Path('my_fas/parts.py').write_text(parts)
+    Path('gated.py').write_text(config)
+    printed = run('bash', '-ec', re.search(r'```bash\n(.*?)```', page, re.DOTALL)[1])
+    table = Path('work_dirs/p3_methods.tex').read_text()
+    assert all(word in table for word in ('gated', 'paper', r'\textbf'))
+    assert 'Means over 2 and 2 seeds' in printed
+    assert 'neck.gate.weight' in weights_of('work_dirs/protocol_gated_smoke/p3_cw_ps/seed_0/best.pth')
+    assert len(re.findall(r'\b(?:live|spoof)\b', printed.partition('Means over 2')[2])) >= 25
+
+
+def test_the_whole_method_of_that_page_trains_and_infers(data_root):
+    exec(python_in('your_method.md')[2], {'__name__': 'parts'})
+    use = re.search(r'Use it with `(.*?)`', (ROOT / 'docs/your_method.md').read_text())[1]
+    Path('mine.py').write_text(f'_base_ = {str(SMOKE)!r}\n{use}')
+    mmda('train', 'mine.py', '--data-root', data_root, '--work-dir', 'run')
+    assert 'score' in mmda('infer', 'run/best.pth', captures_of(data_root)[0]['rgb'], '--config', 'mine.py')
 
 
 def test_the_configs_on_the_mixing_page_load():
@@ -98,5 +109,5 @@ def test_links_and_named_configs_exist():
             if anchor:
                 titles = re.findall(r'^#+ (.*)', target.read_text().lower(), re.MULTILINE)
                 assert anchor in [re.sub(r'[^\w -]', '', title).replace(' ', '-') for title in titles], (page, anchor)
-        for config in re.findall(r'\b((?:mmda|mmda_plus|baselines)/[\w/]+\.py)', text):
+        for config in re.findall(r'\b((?:mmda|mmda_plus|mmda_edge|baselines)/[\w/]+\.py)', text):
             assert (ROOT / 'configs' / config).is_file(), (page, config)

@@ -1,6 +1,7 @@
 """Our configs and parts under MMPretrain's own tools, and under mim."""
 
 import json
+import re
 import runpy
 import shutil
 import sys
@@ -9,7 +10,12 @@ from pathlib import Path
 import mmpretrain
 import pytest
 import yaml
+from matplotlib import pyplot
+from mmpretrain.registry import TRANSFORMS
+from PIL import Image
 from support import ROOT, SMOKE, assert_same_weights, calibration_of, mmda, run, write_image
+
+from mmda_plugin.configs import load_config, recipe_overrides
 
 STOCK_TOOLS = Path(mmpretrain.__file__).parent / '.mim/tools'
 # Random weights stand in for downloads; the backbone tests cover loading real ones.
@@ -90,3 +96,42 @@ def test_a_config_outside_the_checkout_inherits_ours(data_root):
     )
     mmda('train', 'mine.py')
     assert len(calibration_of('work_dirs/mine/best.pth')['thresholds']) == 1
+
+
+@pytest.mark.parametrize('imports', ['mmda_plugin, mmpretrain', 'mmpretrain, mmda_plugin'])
+def test_mmpretrain_lists_and_builds_our_models_by_name(imports):
+    build = "mmpretrain.get_model('mmda_p1_cpw_s', backbone=dict(vision_cfg=dict(layers=1)))"
+    printed = run('python', '-c', f"import {imports}; print(mmpretrain.list_models('mmda'), type({build}))")
+    assert all(name in printed for name in ('mmda_plus_p1_psw_c', 'mmda_baseline_dadm', 'MMDAClassifier'))
+
+
+@pytest.mark.parametrize('name', ['mmda/p1_cpw_s', 'baselines/vit', 'baselines/dadm'])
+def test_get_flops_counts_every_modality(name, monkeypatch, capsys):
+    load_config(f'{name}.py', overrides=recipe_overrides('smoke')).dump('tiny.py')
+    stock(monkeypatch, 'analysis_tools/get_flops.py', 'tiny.py', '--shape', 32)
+    blocks = 3 * 2 * 17 * 8 * 32**2  # the two MLPs of three images
+    assert 1e6 * float(re.search(r'Flops: ([\d.]+)M', capsys.readouterr().out)[1]) > blocks
+
+
+def test_browse_dataset_draws_the_modalities(data_root, monkeypatch):
+    monkeypatch.setenv('MMDA_DATA_ROOT', str(data_root))
+    stock(monkeypatch, 'visualization/browse_dataset.py', SMOKE, '-n', 1, '--not-show', '-o', 'out', '-m', 'pipeline')
+    (picture,) = map(Image.open, Path('out').iterdir())
+    assert picture.width > 3 * 32
+
+
+def test_vis_scheduler_follows_a_schedule(monkeypatch, capsys):
+    Path('mine.py').write_text(
+        f"_base_ = {str(SMOKE)!r}\nparam_scheduler = dict(type='StepLR', step_size=1, gamma=0.5)"
+    )
+    tool = ['visualization/vis_scheduler.py', 'mine.py', '--not-show', '--save-path', 'rate.png']
+    with pytest.raises(ValueError, match='--dataset-size'):
+        stock(monkeypatch, *tool)
+    stock(monkeypatch, *tool, '--dataset-size', 96)
+    assert list(pyplot.gca().lines[0].get_ydata()) == [1e-3, 1e-3, 5e-4, 5e-4]
+
+
+def test_a_tool_that_runs_the_pipeline_on_one_image_is_told_what_to_use():
+    (step,) = load_config(SMOKE).test_dataloader.dataset.pipeline
+    with pytest.raises(ValueError, match='mmda cam'):
+        TRANSFORMS.build(step)({'img_path': 'face.jpg'})

@@ -26,7 +26,9 @@ val_dataloader = dict(
     collate_fn=dict(type='default_collate'),
     persistent_workers=False,
 )
-test_dataloader = dict(val_dataloader, dataset=dict(type='MultimodalFASDataset', split='test'))
+test_dataloader = dict(
+    val_dataloader, dataset=dict(type='MultimodalFASDataset', split='test', pipeline=[dict(type='LoadCapture')])
+)
 val_evaluator = dict(type='FASMetric')
 test_evaluator = dict(type='FASMetric')
 

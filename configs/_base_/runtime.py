@@ -5,6 +5,7 @@ runner_type = 'mmpretrain.MMDARunner'
 default_hooks = dict(
     data_check=dict(type='DataCheckHook'),
     train_step=dict(type='TrainStepHook'),
+    param_scheduler=dict(type='ParamSchedulerHook'),
     calibration=dict(type='CalibrationHook'),
     checkpoint=dict(type='AtomicCheckpointHook'),
     results=dict(type='ResultsHook'),

@@ -17,7 +17,7 @@ from ..labels import UNLABELLED
 from ..parallel import with_progress
 from ..runtime.recordings import is_recording
 from ..tables import csv_line
-from .options import add_model_arguments, add_precision, capture_set, positive
+from .options import add_box, add_model_arguments, add_precision, capture_set, positive
 
 _COLUMNS = ('name', 'score', 'is_live', 'threshold', 'modalities', 'frames', 'error', 'reason', 'box')
 _FROM_ROW = ('label', 'attack_type', 'domain', 'video')  # what `mmda metrics` needs
@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('source', nargs='?', help='a folder, a list, an RGB image, a recording, or realsense:')
     for name in MODALITIES:
         parser.add_argument(f'--{name}', nargs='+', metavar='FILE', help='one capture, or the frames of one attempt')
-    parser.add_argument('--box', nargs=4, type=float, metavar=('LEFT', 'TOP', 'RIGHT', 'BOTTOM'), help='of the face')
+    add_box(parser)
     parser.add_argument('--require', nargs='+', default=(), metavar='NAME', help='fail a capture that lacks these')
     parser.add_argument('--pool', action='store_true', help='one verdict for each video of a folder or list')
     form = parser.add_mutually_exclusive_group()

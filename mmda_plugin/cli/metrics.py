@@ -23,9 +23,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ..evaluation.rates import eer_threshold
+    from ..evaluation.resampling import bootstrap
     from ..evaluation.score_files import read_results, require_disjoint
     from ..evaluation.scores import Scores
-    from ..evaluation.summary import bootstrap, format_summary, summarize
+    from ..evaluation.summary import format_summary, summarize
 
     def read(paths: list[Path]) -> tuple[Scores, dict]:
         paths = list(dict.fromkeys(paths))

@@ -31,10 +31,18 @@ def add_modalities(parser: ArgumentParser, default: Sequence[str] | None = MODAL
     parser.add_argument('--modalities', nargs='+', default=default, metavar='NAME', help='use only these')
 
 
-def add_model_arguments(parser: ArgumentParser) -> None:
+def add_checkpoint(parser: ArgumentParser) -> None:
     parser.add_argument('checkpoint', help='usually best.pth')
     parser.add_argument('--config', help='your config, for a model with parts from outside this plugin')
     parser.add_argument('--device', help='default: the GPU if there is one')
+
+
+def add_box(parser: ArgumentParser) -> None:
+    parser.add_argument('--box', nargs=4, type=float, metavar=('LEFT', 'TOP', 'RIGHT', 'BOTTOM'), help='of the face')
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    add_checkpoint(parser)
     add_data_root(parser)
     add_live_label(parser)
     add_modalities(parser, default=None)
@@ -50,10 +58,14 @@ def add_precision(parser: ArgumentParser) -> None:
     )
 
 
-def add_frame_arguments(parser: ArgumentParser) -> None:
-    """For commands that take whole frames and recordings."""
+def add_detector_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--detect', action='store_true', help='find the face in each frame that has no box')
     parser.add_argument('--detector', metavar='FILE', help="detect with these YuNet weights, and don't download")
+
+
+def add_frame_arguments(parser: ArgumentParser) -> None:
+    """For commands that take whole frames and recordings."""
+    add_detector_arguments(parser)
     parser.add_argument(
         '--fps', type=float, default=DEFAULT_FPS, help='frames a second of recordings (default: %(default)g)'
     )

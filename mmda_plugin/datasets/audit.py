@@ -16,7 +16,7 @@ from ..parallel import in_threads
 from ..runtime.guards import find_refusal
 from ..runtime.images import cut_capture
 from ..tables import fold
-from .benchmark import LISTS, is_published
+from .benchmark import is_published, published_list
 from .captures import Capture, Captures
 from .layout import MODALITIES, SPLITS, is_synthetic
 from .lists import read_lists
@@ -71,7 +71,7 @@ def _inspect(capture: Capture, modalities: Sequence[str], root: Path, margin: fl
 
 
 def _count(audit: Audit, path: Path, captures: Captures, root: Path) -> None:
-    published = None if is_synthetic(root) else LISTS.get(path.stem)
+    published = None if is_synthetic(root) else published_list(path.stem, captures)
     kinds: dict[str, Counter] = defaultdict(Counter)
     for capture in captures:
         kinds[capture.domain][{1: 'live', UNLABELLED: 'unlabelled'}.get(capture.label, capture.attack_type)] += 1

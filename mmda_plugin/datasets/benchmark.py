@@ -4,9 +4,10 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
+from ..names import describe
 from .captures import Captures
 from .layout import is_synthetic
-from .lists import read_lists
+from .lists import padisi_image, read_lists
 
 
 class PublishedList(NamedTuple):
@@ -35,6 +36,13 @@ def digest(captures: Captures) -> str:
     """Of the rows' names and labels, so that line endings and separators do not matter."""
     rows = ''.join(f'{capture.name} {capture.label}\n' for capture in captures)
     return hashlib.sha256(rows.encode()).hexdigest()[:12]
+
+
+def published_list(name: str, captures: Captures) -> PublishedList | None:
+    """The list that these rows stand for. A domain of the user's may share its letter, but not its paths."""
+    if name in LISTS and any(describe(padisi_image(row.name) or row.paths[0]).domain == name[0] for row in captures):
+        return LISTS[name]
+    return None
 
 
 def is_published(name: str, captures: Captures) -> bool:

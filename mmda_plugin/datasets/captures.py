@@ -65,6 +65,9 @@ class Captures:
     def __iter__(self) -> Iterator[Capture]:
         return map(self.__getitem__, range(len(self)))
 
+    def attack_types(self) -> set[str]:
+        return {capture.attack_type for capture in self if capture.label == 0}
+
     @property
     def labels(self) -> np.ndarray:
         return np.array(self._labels, dtype=np.int64)

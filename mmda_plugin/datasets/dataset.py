@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dataset import BaseDataset
+from mmengine.dataset import BaseDataset, Compose
 from mmpretrain.registry import DATASETS
 from mmpretrain.structures import DataSample
 
@@ -17,9 +17,10 @@ from ..parallel import core_count, in_threads
 from ..runtime.guards import find_refusal
 from ..runtime.images import Cuts, cut_capture, depth_form, to_pixels
 from .captures import Capture, fingerprint
+from .filters import filter_attacks, is_among
 from .layout import MODALITIES, as_names, find_data_root, find_lists, is_synthetic
 from .lists import read_lists
-from .transforms import transform_capture
+from .transforms import LoadCapture, transform_capture
 
 READING_THREADS = 4
 
@@ -32,7 +33,9 @@ class MultimodalFASDataset(BaseDataset):
         domains, split: Read ``lists/<domain>-<split>.txt`` for each domain.
         ann_file: Lists to read in their place, absolute or under the data root.
         data_root: Defaults to ``MMDA_DATA_ROOT``, then ``data``.
-        missing: Modalities to leave out of every capture, as in Protocol 2.
+        missing: Modalities to leave out, as in Protocol 2.
+        missing_share: Of the captures that lack them.
+        attack_types, without_attack_types: Keep only attacks of these types, or all but these.
         crop_margin: The model's, by which a row's box is widened.
         live_label: The number that means live in lists that do not declare it.
         pipeline: Transforms of one image, such as MMPretrain's, applied alike to each modality.
@@ -52,21 +55,28 @@ class MultimodalFASDataset(BaseDataset):
         live_label: int | None = None,
         pipeline: Sequence[dict] = (),
         crop_margin: float = 1,
+        missing_share: float = 1,
+        attack_types: Sequence[str] = (),
+        without_attack_types: Sequence[str] = (),
     ) -> None:
         self.root = find_data_root(data_root)
         self.modalities, self.image_size, self.crop_margin = as_names(modalities), image_size, crop_margin
-        self.missing = as_names(missing)
+        self.missing, self.missing_share = as_names(missing), missing_share
+        if not 0 < missing_share <= 1:
+            raise MMDAError(f'missing_share must be above 0 and at most 1, not {missing_share}.')
         if not set(self.missing) < set(self.modalities):
             raise MMDAError(f'missing={self.missing} must be some, but not all, of {self.modalities}.')
         self.lists = find_lists(self.root, domains, split, ann_file)
-        used = [name for name in self.modalities if name not in self.missing]
-        self.captures = read_lists(self.lists, self.root, used, live_label, labelled=True)
+        used = [name for name in self.modalities if name not in self.missing or missing_share < 1]
+        listed = read_lists(self.lists, self.root, used, live_label, labelled=True)
+        self.captures = filter_attacks(listed, attack_types, without_attack_types)
         self.is_synthetic = is_synthetic(self.root)
         self.embeddings: torch.Tensor | None = None
         self._guarded: Sequence[str] | None = None
         # Not the domains: the parts of a ConcatDataset must agree on these.
         metainfo = dict(modalities=self.modalities, image_size=image_size)
         super().__init__(metainfo=metainfo, data_root=str(self.root), pipeline=list(pipeline), lazy_init=True)
+        self.pipeline.transforms = [step for step in self.pipeline.transforms if not isinstance(step, LoadCapture)]
 
     def full_init(self) -> None:
         """The lists are read already."""
@@ -97,6 +107,9 @@ class MultimodalFASDataset(BaseDataset):
     def files(self, capture: Capture) -> list[Path | None]:
         """The capture's file for each modality, or None where it is missing."""
         paths = dict(zip(self.captures.modalities, capture.paths, strict=True))
+        if self.missing and is_among(capture, self.missing_share):
+            others = {name: path for name, path in paths.items() if path and name not in self.missing}
+            paths = others or paths  # a capture is never left with nothing
         return [self.root / paths[name] if paths.get(name) else None for name in self.modalities]
 
     def cuts(self, capture: Capture) -> Cuts:
@@ -106,8 +119,8 @@ class MultimodalFASDataset(BaseDataset):
         """Going by each domain's first capture with depth."""
         firsts: dict[str, Capture] = {}
         for capture in self.captures if 'depth' in self.captures.modalities else ():
-            if capture.paths[self.captures.modalities.index('depth')]:
-                firsts.setdefault(capture.domain, capture)
+            if capture.domain not in firsts and self.files(capture)[self.modalities.index('depth')]:
+                firsts[capture.domain] = capture
         return {depth_form(self.cuts(capture), self.modalities) for capture in firsts.values()}
 
     def get_data_info(self, idx: int) -> dict[str, Any]:
@@ -141,7 +154,10 @@ class MultimodalFASDataset(BaseDataset):
             return [self._transform(item) for item in pool.map(self.get_data_info, rows)]
 
     def _transform(self, item: dict[str, Any]) -> dict[str, Any]:
-        if self.pipeline.transforms:
+        is_watched = type(self.pipeline) is not Compose  # MMPretrain's browse_dataset puts in one that records
+        if is_watched:
+            item['data_samples'].set_gt_label(item['data_samples'].label)
+        if is_watched or self.pipeline.transforms:
             pixels = transform_capture(self.pipeline, item['inputs'].numpy(), item['present'].tolist())
             item['inputs'] = torch.from_numpy(pixels)
         return item

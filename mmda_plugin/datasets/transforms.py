@@ -5,9 +5,21 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from mmpretrain.registry import TRANSFORMS
 from PIL import Image
 
 from ..errors import MMDAError
+
+
+@TRANSFORMS.register_module()
+class LoadCapture:
+    """Stands in a pipeline for what the dataset does itself, and answers tools that run it on one image."""
+
+    def __call__(self, results: dict) -> dict:
+        raise MMDAError(
+            'This model reads a capture of several images, and not one through a pipeline. For heat maps use '
+            '`mmda cam`, and for scores `mmda infer` or FASInferencer.'
+        )
 
 
 def transform_capture(pipeline: Callable[[dict], dict | None], pixels: np.ndarray, present: list[bool]) -> np.ndarray:

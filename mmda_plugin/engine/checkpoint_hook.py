@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import torch
@@ -59,7 +60,7 @@ class AtomicCheckpointHook(Hook):
         self.background = torch.cuda.is_available() if background is None else background
         self.history: list[dict[str, float]] = []
         self._best: tuple[float, ...] | None = None
-        self._losses: list[float] = []
+        self._losses: list[dict[str, float]] = []
         self._unsaved: _Period | None = None
         self._replaced: list[Path] = []
         self._writing: Future | None = None
@@ -100,7 +101,7 @@ class AtomicCheckpointHook(Hook):
             self.history = list(checkpoint.get('history', []))
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        self._losses.append(float(outputs['loss'].detach()))
+        self._losses.append({name: float(value.detach()) for name, value in outputs.items() if 'loss' in name})
         done = runner.iter + 1
         if not by_epoch(runner) and (done % runner.train_loop.val_interval == 0 or done == runner.max_iters):
             self._end_period(runner, 'iter', done, done == runner.max_iters)
@@ -110,7 +111,8 @@ class AtomicCheckpointHook(Hook):
             self._end_period(runner, 'epoch', runner.epoch + 1, runner.epoch + 1 == runner.max_epochs)
 
     def _end_period(self, runner: Runner, unit: str, done: int, is_last: bool) -> None:
-        self.history.append({unit: done, 'train_loss': sum(self._losses) / len(self._losses)})
+        means = {f'train_{name}': fmean(step.get(name, 0) for step in self._losses) for name in self._losses[0]}
+        self.history.append({unit: done} | means)
         self._losses.clear()
         periods = done if unit == 'epoch' else len(self.history)
         self._unsaved = _Period(unit, done, is_due=is_last or periods % self.interval == 0)
@@ -136,6 +138,8 @@ class AtomicCheckpointHook(Hook):
         self._unsaved = None
         unit, done, is_due = period
         is_best = metrics is not None and (self._best is None or self.rule(metrics) < self._best)
+        if is_best:
+            self.history[-1]['best_so_far'] = True
         if runner.rank != 0 or not (is_best or is_due):
             return
         trained = [weights for weights in runner.model.parameters() if weights.requires_grad]

@@ -54,6 +54,7 @@ def _subject_of_test(runner: Runner, checkpoint: str | None) -> dict[str, Any]:
         'lists': [{'path': str(path), 'sha256': file_digest(path)} for data in datasets for path in data.lists],
         'captures': captures_digest(runner, 'test'),
         'missing': sorted({name for data in datasets for name in data.missing}),
+        'missing_share': min((data.missing_share for data in datasets), default=1),
         'version': __version__,
     }
 

@@ -79,7 +79,9 @@ class _WholeSteps:
         super().__init__(runner, dataloader, **settings)  # type: ignore[call-arg]
 
     def run(self) -> torch.nn.Module:
-        model, batches = bare_model(self.runner), self.dataloader.batch_sampler
+        model, batches = bare_model(self.runner), getattr(self.dataloader, 'batch_sampler', None)
+        if isinstance(self.dataloader, list) and len(self.dataloader) == 1:  # as MMPretrain's vis_scheduler guesses
+            raise MMDAError('vis_scheduler cannot count the steps in an epoch of ours. Give it --dataset-size.')
         if isinstance(batches, GlobalBatchSampler):
             if not isinstance(self.runner.optim_wrapper, GlobalBatchOptimWrapper):
                 raise MMDAError('GlobalBatchSampler needs optim_wrapper.type=GlobalBatchOptimWrapper.')
@@ -101,7 +103,7 @@ class _WholeSteps:
         )
 
     def _iterate(self, index: int, batch: Any) -> None:
-        runner, batches = self.runner, self.dataloader.batch_sampler
+        runner, batches = self.runner, getattr(self.dataloader, 'batch_sampler', None)
         runner.call_hook('before_train_iter', batch_idx=index, data_batch=batch)
         if isinstance(batches, GlobalBatchSampler):
             sizes = batches.micro_batches(len(batch['inputs']))

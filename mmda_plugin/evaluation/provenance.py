@@ -38,7 +38,7 @@ def make_way(work_dir: Path, tested: dict[str, Any]) -> None:
     differences = {
         f'the checkpoint {then.get("path")}': not is_same_file,
         'other captures': stored['captures'] != tested['captures'],
-        'other modalities': stored['missing'] != tested['missing'],
+        'other modalities': any(stored.get(key, 1) != tested[key] for key in ('missing', 'missing_share')),
     }
     if found := [what for what, differs in differences.items() if differs]:
         raise MMDAError(

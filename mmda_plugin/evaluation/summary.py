@@ -1,11 +1,12 @@
 """Every figure of a set of scores, in percent, and the table that shows them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..tables import align
-from .rates import apcer_threshold, error_curve, require_finite
+from .rates import allowed_errors, apcer_threshold, error_curve, require_finite
 from .scores import Scores, factorize
 
 HEADLINE = ('hter', 'eer', 'auc', 'apcer', 'bpcer', 'acer')
@@ -23,25 +24,32 @@ def _percent(flags: np.ndarray) -> float:
     return 100 * float(flags.mean())
 
 
-def _groups(names: np.ndarray) -> dict[str, np.ndarray]:
+def groups_of(names: np.ndarray) -> dict[str, np.ndarray]:
     """The rows of each name, in the names' order."""
     distinct, ids = factorize(names)
     rows = np.split(np.argsort(ids, kind='stable'), np.cumsum(np.bincount(ids))[:-1])
     return dict(sorted(zip(distinct, rows, strict=False), key=lambda group: group[0]))
 
 
+def threshold_figures(bpcer: float | None, apcers: Sequence[float], counts: Sequence[float]) -> dict[str, float]:
+    """Those that follow from the error of live faces, and from each attack type's error and count."""
+    figures = ({} if bpcer is None else {'bpcer': bpcer}) | ({'apcer': max(apcers)} if len(apcers) else {})
+    if bpcer is not None and len(apcers):
+        far = float(np.dot(apcers, counts)) / sum(counts)
+        figures.update(acer=(max(apcers) + bpcer) / 2, hter=(far + bpcer) / 2)
+    return figures
+
+
 def _figures(scores: Scores) -> dict[str, Any]:
     live, accepted = scores.live, scores.score >= scores.threshold
-    types = {name: rows for name, rows in _groups(scores.attack_type).items() if name}
+    types = {name: rows for name, rows in groups_of(scores.attack_type).items() if name}
     figures: dict[str, Any] = dict.fromkeys([*HEADLINE, 'eer_threshold', *OPERATING_POINTS])
     by_type: dict[str, Any] = {name: {'count': len(rows), 'apcer': None} for name, rows in types.items()}
     if not np.isnan(scores.threshold).any():
         by_type = {name: {'count': len(rows), 'apcer': _percent(accepted[rows])} for name, rows in types.items()}
-        figures['apcer'] = max((entry['apcer'] for entry in by_type.values()), default=None)
-        figures['bpcer'] = _percent(~accepted[live]) if live.any() else None
-        if types and live.any():
-            figures['acer'] = (figures['apcer'] + figures['bpcer']) / 2
-            figures['hter'] = (_percent(accepted[~live]) + figures['bpcer']) / 2
+        apcers = [entry['apcer'] for entry in by_type.values()]
+        bpcer = _percent(~accepted[live]) if live.any() else None
+        figures.update(threshold_figures(bpcer, apcers, [len(rows) for rows in types.values()]))
     if types and live.any():
         curve = error_curve(live, scores.score)
         eer, figures['eer_threshold'] = curve.equal_error()
@@ -62,33 +70,15 @@ def summarize(scores: Scores, by_domain: bool = True) -> dict[str, Any]:
     summary['threshold'] = float(scores.threshold[0]) if shared else None
     summary['no_verdict'] = {
         reason: {'live': int(scores.live[rows].sum()), 'attacks': int((~scores.live[rows]).sum())}
-        for reason, rows in _groups(scores.no_verdict).items()
+        for reason, rows in groups_of(scores.no_verdict).items()
         if reason
     }
     if by_domain:
-        domains = _groups(scores.domain)
+        domains = groups_of(scores.domain)
         summary['by_domain'] = {
             name: _figures(scores[rows]) if len(domains) > 1 else dict(summary) for name, rows in domains.items()
         }
     return summary
-
-
-def bootstrap(scores: Scores, resamples: int, seed: int = 0) -> dict[str, list[float]]:
-    """95% intervals of the headline figures.
-
-    Frames of a video are near copies, so whole videos are drawn, as many of each attack type as there are.
-    """
-    rng = np.random.default_rng(seed)
-    videos = scores.video_ids()
-    strata = list(_groups(scores.attack_type[np.unique(videos, return_index=True)[1]]).values())
-    draws: dict[str, list[float]] = {name: [] for name in HEADLINE}
-    for _ in range(resamples):
-        chosen = np.concatenate([rng.choice(members, len(members)) for members in strata])
-        times = np.bincount(chosen, minlength=videos.max() + 1)[videos]
-        figures = _figures(scores[np.repeat(np.arange(len(scores)), times)])
-        for name, values in draws.items():
-            values += [figures[name]] * (figures[name] is not None)
-    return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in draws.items() if values}
 
 
 def notes(summary: dict[str, Any]) -> list[str]:
@@ -107,8 +97,15 @@ def show(value: float | None) -> str:
     return '-' if value is None else f'{value:.2f}'
 
 
+def _supports(summary: dict[str, Any], point: str) -> bool:
+    """Whether there are so many attacks that the point's rate allows one error. APCER is that of the worst type."""
+    counts = [entry['count'] for entry in summary['by_attack_type'].values()]
+    attacks = min(counts, default=0) if 'apcer' in point else sum(counts)
+    return allowed_errors(float(point.rpartition('_')[2]) / 100, attacks) > 0
+
+
 def summary_tables(summary: dict[str, Any]) -> list[list[list[str]]]:
-    """Three tables of text, header first: by domain, by attack type, and at fixed operating points."""
+    """Tables of text, header first: by domain, by attack type, and at the operating points that the data supports."""
     domains = summary['by_domain'] | ({'all': summary} if len(summary['by_domain']) > 1 else {})
     by_domain = [['domain', *[f'{name.upper()} %' for name in HEADLINE]]]
     by_domain += [[domain, *[show(figures[name]) for name in HEADLINE]] for domain, figures in domains.items()]
@@ -117,8 +114,8 @@ def summary_tables(summary: dict[str, Any]) -> list[list[list[str]]]:
     by_type = [['class', 'samples', 'error %'], ['live (rejected)', str(summary['live']), show(summary['bpcer'])]]
     for name, figures in summary['by_attack_type'].items():
         by_type.append([f'{name} (accepted)', str(figures['count']), show(figures['apcer'])])
-    points = [['operating point', '%'], *[[title, show(summary[name])] for name, title in OPERATING_POINTS.items()]]
-    return [by_domain, by_type, points]
+    points = [[title, show(summary[name])] for name, title in OPERATING_POINTS.items() if _supports(summary, name)]
+    return [by_domain, by_type, [['operating point', '%'], *points]] if points else [by_domain, by_type]
 
 
 def format_summary(summary: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""What each way of calibrating is worth, on the unseen cameras of Protocol 1."""
+"""What each way of calibrating is worth, on each unseen camera."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,15 +18,13 @@ from ..engine.embeddings import EmbeddingStore, cache_folder
 from ..engine.settings import share_settings
 from ..errors import MMDAError
 from ..evaluation.summary import SYNTHETIC_NOTE
-from ..files import write_text
 from ..labels import UNLABELLED
 from ..models import FASModel, MMDAClassifier
 from ..runtime.checkpoints.loading import load_model
-from ..tables import align, write_csv
-from .protocol_plans import SPLITS, Job
-from .protocol_tables import latex
+from .protocol_plans import Row
 from .protocols import ProtocolRunner
 from .sampling import embed_rows
+from .typesetting import write_table
 
 DRAWS = 5
 _POOL = 1000  # of the camera's training list, which is all that is embedded
@@ -97,23 +95,19 @@ def _measure(config: Config, checkpoint: Path) -> list[float]:
     return [float(np.mean([trial(mode, seed) for seed in range(DRAWS if mode.goal else 1)])) for mode in MODES]
 
 
-def write_calibration_table(runner: ProtocolRunner, seeds: list[int], stem: Path) -> str:
+def write_calibration_table(runner: ProtocolRunner, rows: list[Row], seeds: list[int], stem: Path) -> str:
     """Write ``stem``.md, .csv and .tex, and return the Markdown."""
-    figures = []
-    for split in SPLITS:
-        runs = [runner.trained(Job(f'mmda/p1_{split}.py'), seed) for seed in seeds]
+    jobs, figures = list(dict.fromkeys(job for row in rows for job in row.jobs)), []
+    for job in jobs:
+        runs = [runner.trained(job, seed) for seed in seeds]
         figures.append(np.mean([_measure(config, folder / 'best.pth') for config, folder in runs], axis=0))
-    table = [['captures from the camera', *[split[-1].upper() for split in SPLITS], 'mean']]
+    table = [['captures from the camera', *[job.targets[0] for job in jobs], 'mean']]
     for mode, row in zip(MODES, np.transpose(figures), strict=True):
         table.append([mode.label, *['-' if np.isnan(value) else f'{value:.1f}' for value in (*row, row.mean())]])
     notes = [
-        f"HTER in percent on each unseen camera's test list; {runner.recipe} recipe. Means over {len(seeds)} seeds, "
-        f'and {DRAWS} draws from its training list.'
+        f"HTER in percent on each unseen camera's test list; {runner.recipe.name} recipe. "
+        f'Means over {len(seeds)} seeds, and {DRAWS} draws from its training list.'
     ]
     if runner.is_synthetic:
         notes.append(SYNTHETIC_NOTE)
-    write_csv(stem.with_suffix('.csv'), [*table[0], 'notes'], [[*row, ' '.join(notes)] for row in table[1:]])
-    write_text(stem.with_suffix('.tex'), latex(table, notes))
-    markdown = '\n'.join([align(table), '', *notes, ''])
-    write_text(stem.with_suffix('.md'), markdown)
-    return markdown
+    return write_table(stem, table, table, notes)

@@ -26,16 +26,17 @@ class Canvas:
 
     png = b''
 
-    def __init__(self, rows: int, columns: int) -> None:
-        self.figure = Figure(figsize=(3.8 * columns, 3.2 * rows), layout='constrained')
+    def __init__(self, rows: int, columns: int, panel: tuple[float, float]) -> None:
+        self.figure = Figure(figsize=(panel[0] * columns, panel[1] * rows), layout='constrained')
         self.axes = self.figure.subplots(rows, columns, squeeze=False).ravel()
 
 
 @contextmanager
-def drawing(rows: int, columns: int) -> Iterator[Canvas]:
+def drawing(rows: int, columns: int, mark: str = 'mmda', panel: tuple[float, float] = (3.8, 3.2)) -> Iterator[Canvas]:
+    """``mark`` goes in the file, and ``panel`` is each one's size in inches."""
     with matplotlib.rc_context(_STYLE):
-        canvas = Canvas(rows, columns)
+        canvas = Canvas(rows, columns, panel)
         yield canvas
         image = io.BytesIO()
-        canvas.figure.savefig(image, format='png', dpi=130)
+        canvas.figure.savefig(image, format='png', dpi=130, metadata={'Software': mark})
         canvas.png = image.getvalue()

@@ -1,5 +1,6 @@
 """The report's figures, as PNG bytes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -68,23 +69,23 @@ def errors(summary: dict[str, Any]) -> bytes:
 
 
 def training(history: list[dict[str, float]]) -> bytes:
-    panels = {
-        'Loss': {'train_loss': 'training', 'val_loss': 'source validation'},
-        'Source validation, %': {'val_eer': 'EER', 'val_acer': 'ACER'},
-    }
+    """Each loss has a panel of its own, as their sizes differ widely. A line marks what ``best.pth`` holds."""
     unit = 'iter' if history and 'iter' in history[0] else 'epoch'
-    with drawing(1, 2) as canvas:
-        for axes, (title, lines) in zip(canvas.axes, panels.items(), strict=True):
-            for (key, label), colour in zip(lines.items(), (LIVE, ATTACK), strict=True):
-                known = [epoch for epoch in history if key in epoch]
-                axes.plot(
-                    [epoch[unit] for epoch in known],
-                    [epoch[key] for epoch in known],
-                    '.-',
-                    color=colour,
-                    label=label,
-                )
+    parts = [key for key in (history[-1] if history else ()) if key.startswith('train_') and key != 'train_loss']
+    panels = {f'Training: {key.removeprefix("train_")}': {key: None} for key in parts or ['train_loss']}
+    lines: dict[str, Any] = panels | {'Source validation: loss': {'val_loss': None}}
+    lines['Source validation, %'] = {'val_eer': 'EER', 'val_acer': 'ACER'}
+    chosen = [period[unit] for period in history if period.get('best_so_far')][-1:]
+    with drawing(math.ceil(len(lines) / 3), 3) as canvas:
+        for axes, (title, labels) in zip(canvas.axes, lines.items(), strict=False):
+            for (key, label), colour in zip(labels.items(), (LIVE, ATTACK), strict=False):
+                known = [period for period in history if key in period]
+                axes.plot([one[unit] for one in known], [one[key] for one in known], '.-', color=colour, label=label)
+            for place in chosen:
+                axes.axvline(place, color='black', linestyle='--', label=f'chosen: {unit} {place}')
             axes.set(title=title, xlabel=unit)
             axes.xaxis.get_major_locator().set_params(integer=True)
-            axes.legend()
+        canvas.axes[len(lines) - 1].legend()
+        for axes in canvas.axes[len(lines) :]:
+            axes.set_visible(False)
     return canvas.png

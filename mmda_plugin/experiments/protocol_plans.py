@@ -1,36 +1,45 @@
-"""Which runs make each of the paper's tables, and the figures published for them."""
+"""Which runs make each table."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..errors import MMDAError
+from .published import ABLATIONS, Figures, published
+from .recipes import Recipe
 
 SPLITS = ('cps_w', 'cpw_s', 'csw_p', 'psw_c')
+BASE_CONFIG = 'mmda/p1_cpw_s.py'
 
 
 class Job(NamedTuple):
-    """A config to test, after training ``trained_by`` or else itself."""
+    """A config to test on ``targets``, after training ``trained_by``, or else itself on ``sources``."""
 
+    name: str
     config: str
-    trained_by: str = ''
-    split: str = ''  # replaces the config's domains
+    sources: tuple[str, ...]
+    targets: tuple[str, ...]
+    data: tuple[tuple[str, str, Any], ...] = ()  # a stage, and a setting of its dataset with the value
+    trained_by: 'Job | None' = None
+    lacks: tuple[str, ...] = ()  # modalities that some of its domains do not have
 
 
 class Row(NamedTuple):
-    """The mean over ``jobs``, beside the papers' HTER and AUC in percent."""
+    """The mean over ``jobs``, beside the papers' figures."""
 
     label: str
     jobs: list[Job]
-    published: tuple[float | None, float | None] = (None, None)
+    published: Figures = (None, None)
 
 
-_P1 = ((1.22, 99.99), (4.21, 98.62), (4.34, 98.58), (6.25, 98.18))
-_P2 = {'depth': ('no depth', (11.10, 93.97)), 'ir': ('no IR', (5.98, 98.30)), 'depth_ir': ('RGB only', (13.36, 93.74))}
-_P3 = {'cw_ps': (7.52, 96.84), 'ps_cw': (6.30, 98.35)}
+_MISSING = {'depth': 'no depth', 'ir': 'no IR', 'depth_ir': 'RGB only'}
 _ATTENTIONS = {'none': 'no attention', 'mhsa': 'MHSA', 'da': 'DA', 'md2a': 'MD2A'}
-_GRID = {'dense': (23.26, 25.85, 16.49, 13.47), 'moe': (22.92, 12.83, 12.72, 9.70)}
-_ALIGNMENTS = {'vanilla': 9.70, 'smooth': 9.17, 'rs2': 8.88, 'all_classes': None, 'released': None}
 _BASELINES = {
-    'clip_zero_shot': ('zero-shot CLIP', None),
-    'clip_linear': ('CLIP + linear', ((14.55, 90.47), (18.17, 90.02), (24.13, 83.15), (38.33, 65.71))),
-    'flip': ('FLIP', ((13.19, 93.79), (11.73, 94.93), (17.39, 90.63), (22.14, 83.95))),
+    'clip_zero_shot': 'zero-shot CLIP',
+    'clip_linear': 'CLIP + linear',
+    'flip': 'FLIP',
+    'vit': 'ViT',
+    'mmdg': 'MMDG',
+    'dadm': 'DADM',
 }
 
 
@@ -38,47 +47,105 @@ def _title(split: str) -> str:
     return split.upper().replace('_', ' to ')
 
 
-def _with_mean(rows: list[Row], label: str) -> list[Row]:
+def _on_split(split: str, name: str, config: str | None = None) -> Job:
+    sources, targets = split.upper().split('_')
+    return Job(name, config or f'mmda/{name}.py', tuple(sources), tuple(targets))
+
+
+def protocol_1(split: str) -> Job:
+    return _on_split(split, f'p1_{split}')
+
+
+def with_mean(rows: list[Row], label: str = 'mean') -> list[Row]:
     columns = zip(*[row.published for row in rows], strict=True)
     hter, auc = (None if None in column else sum(column) / len(column) for column in columns)
     return [*rows, Row(label, [job for row in rows for job in row.jobs], (hter, auc))]
 
 
-def _ablations() -> list[Row]:
-    entries: list[tuple[str, str, float | None]] = [
-        (f'{"MoE" if adapter == "moe" else adapter}, {title}', f'{adapter}_{attention}', hter)
-        for adapter, figures in _GRID.items()
-        for (attention, title), hter in zip(_ATTENTIONS.items(), figures, strict=True)
+def _p1(recipe: Recipe) -> list[Row]:
+    return with_mean([Row(_title(split), [protocol_1(split)], published(recipe.method, split)) for split in SPLITS])
+
+
+def _p2(recipe: Recipe) -> list[Row]:
+    def without(split: str, missing: str) -> Job:
+        data = (('test', 'missing', tuple(missing.split('_'))),)
+        return _on_split(split, f'p2_{split}_no_{missing}')._replace(data=data, trained_by=protocol_1(split))
+
+    return [
+        Row(title, [without(split, missing) for split in SPLITS], published(recipe.method, missing))
+        for missing, title in _MISSING.items()
     ]
-    entries += [(f'alignment: {name}', f'align_{name}', hter) for name, hter in _ALIGNMENTS.items()]
-    entries += [(f'depth {depth}', f'depth_{depth}', None) for depth in range(1, 8)]
-    entries += [(f'partner: {name}', f'pairing_{name}', None) for name in ('same', 'random', 'cross')]
-    return [Row(label, [Job(f'ablations/{name}.py')], (hter, None)) for label, name, hter in entries]
 
 
-def _baselines(recipe: str) -> list[Row]:
-    rows = []
-    for name, (title, published) in _BASELINES.items():
-        if name != 'flip' or 'frozen' not in recipe:  # FLIP is nothing but the fine-tuning of both towers
-            splits = [
-                Row(f'{title}, {_title(split)}', [Job(f'baselines/{name}.py', split=split)], figures)
-                for split, figures in zip(SPLITS, published or [(None, None)] * 4, strict=True)
-            ]
-            rows += _with_mean(splits, f'{title}, mean')
+def _p3(recipe: Recipe) -> list[Row]:
+    return [
+        Row(_title(split), [_on_split(split, f'p3_{split}')], published(recipe.method, split))
+        for split in ('cw_ps', 'ps_cw')
+    ]
+
+
+def _missing(recipe: Recipe) -> list[Row]:
+    """With the shares of DADM's flexible loaders."""
+
+    def lacking(stage: str, share: float) -> tuple[tuple[str, str, Any], ...]:
+        return (stage, 'missing', ('depth', 'ir')), (stage, 'missing_share', share)
+
+    trained = [
+        _on_split(split, f'missing_{split}', BASE_CONFIG)._replace(data=lacking('train', 0.3)) for split in SPLITS
+    ]
+    rows = [Row('tested with all', trained)]
+    for label, share in (('tested with 70% RGB only', 0.7), ('tested with RGB only', 1)):
+        jobs = [
+            job._replace(name=f'{job.name}_{share * 100:.0f}', data=job.data + lacking('test', share), trained_by=job)
+            for job in trained
+        ]
+        rows.append(Row(label, jobs))
     return rows
 
 
-def plan(name: str, recipe: str) -> list[Row]:
-    if name == 'p1':
-        pairs = zip(SPLITS, _P1, strict=True)
-        return _with_mean(
-            [Row(_title(split), [Job(f'mmda/p1_{split}.py')], figures) for split, figures in pairs], 'mean'
-        )
-    if name == 'p2':
-        return [
-            Row(title, [Job(f'mmda/p2_{split}_no_{missing}.py', f'mmda/p1_{split}.py') for split in SPLITS], figures)
-            for missing, (title, figures) in _P2.items()
-        ]
-    if name == 'p3':
-        return [Row(_title(split), [Job(f'mmda/p3_{split}.py')], figures) for split, figures in _P3.items()]
-    return _ablations() if name == 'ablations' else _baselines(recipe)
+def _ablations(recipe: Recipe) -> list[Row]:
+    names = {
+        f'{adapter}_{attention}': f'{"MoE" if adapter == "moe" else adapter}, {title}'
+        for adapter in ('dense', 'moe')
+        for attention, title in _ATTENTIONS.items()
+    }
+    names |= {f'align_{name}': f'alignment: {name}' for name in ('vanilla', 'smooth', 'rs2', 'all_classes', 'released')}
+    names |= {f'depth_{depth}': f'depth {depth}' for depth in range(1, 8)}
+    names |= {f'pairing_{name}': f'partner: {name}' for name in ('same', 'random', 'cross')}
+    return [
+        Row(label, [_on_split('ps_cw', name, f'ablations/{name}.py')], (ABLATIONS.get(name), None))
+        for name, label in names.items()
+    ]
+
+
+def _baselines(recipe: Recipe) -> list[Row]:
+    # The others are their own ways of tuning their own towers.
+    changes_clip = recipe.overrides.get('model.freeze_backbone') or 'model.backbone.texture_blocks' in recipe.overrides
+    rows = []
+    for name, title in _BASELINES.items():
+        if name.startswith('clip') or not changes_clip:
+            jobs = {split: _on_split(split, f'{name}_{split}', f'baselines/{name}.py') for split in SPLITS}
+            splits = [Row(f'{title}, {_title(split)}', [job], published(name, split)) for split, job in jobs.items()]
+            rows += with_mean(splits, f'{title}, mean')
+    return rows
+
+
+def plan(name: str, recipe: Recipe) -> list[Row]:
+    """A table on the benchmark's four domains."""
+    if recipe.config is not None and name in ('ablations', 'baselines'):
+        raise MMDAError(f'The {name} have configs of their own. Give a recipe of changes, or run p1 with your config.')
+    plans = dict(p1=_p1, p2=_p2, p3=_p3, missing=_missing, ablations=_ablations, baselines=_baselines)
+    return plans[name](recipe)
+
+
+def tested_on(rows: list[Row], targets: Sequence[str]) -> list[Row]:
+    """Only the runs that test on ``targets``. A mean over fewer runs is no longer the papers'."""
+    known = dict.fromkeys(target for row in rows for job in row.jobs for target in job.targets)
+    kept: list[Row] = []
+    for row in rows:
+        jobs = [job for job in row.jobs if set(job.targets) <= set(targets)]
+        if jobs and all(jobs != earlier.jobs for earlier in kept):
+            kept.append(row if jobs == row.jobs else Row(row.label, jobs))
+    if not kept or not known.keys() >= set(targets):
+        raise MMDAError(f'No run tests on just {", ".join(targets)}. The table tests on {", ".join(known)}.')
+    return kept

@@ -10,15 +10,16 @@ from typing import Any
 
 from mmengine.config import Config
 
-from ..configs import load_config, recipe_overrides
+from ..configs import dataset_configs, imported_code, load_config
 from ..datasets.benchmark import are_published
-from ..datasets.layout import SYNTHETIC_MARKER, find_data_root, is_synthetic
+from ..datasets.layout import MODALITIES, SYNTHETIC_MARKER, as_names, find_data_root, is_synthetic
 from ..engine.results import CHOSEN_ON_TEST
 from ..engine.runs import QUIET, evaluate, lists_of, train
 from ..engine.snapshots import resume_files
 from ..errors import MMDAError
 from ..files import write_text
 from .protocol_plans import Job, Row
+from .recipes import Recipe
 
 _STAGES = ('train', 'val', 'test')
 
@@ -26,6 +27,7 @@ _STAGES = ('train', 'val', 'test')
 @dataclass
 class Outcome:
     recipe: str
+    rows: list[Row]
     seeds: list[int]
     on_published_lists: bool
     metrics: dict[tuple[Job, int], dict[str, Any]] = field(default_factory=dict)
@@ -36,14 +38,14 @@ class Outcome:
 class ProtocolRunner:
     work_dir: Path
     data_root: str | None
-    recipe: str
+    recipe: Recipe
     papers_rule: bool
     overrides: dict[str, Any]
 
     def run(self, rows: list[Row], seeds: list[int]) -> Outcome:
         jobs = list(dict.fromkeys(job for row in rows for job in row.jobs))
         lists = {path for job in jobs for path in _lists(self._config(job, 0))}
-        outcome = Outcome(self.recipe, seeds, are_published(sorted(lists), find_data_root(self.data_root)))
+        outcome = Outcome(self.recipe.name, rows, seeds, are_published(sorted(lists), find_data_root(self.data_root)))
         runs = [(job, seed) for seed in seeds for job in jobs]
         for number, (job, seed) in enumerate(runs, 1):
             folder = self._folder(job, seed)
@@ -66,25 +68,23 @@ class ProtocolRunner:
         return is_synthetic(find_data_root(self.data_root))
 
     def _folder(self, job: Job, seed: int) -> Path:
-        return self.work_dir / '_'.join(filter(None, [Path(job.config).stem, job.split])) / f'seed_{seed}'
+        return self.work_dir / job.name / f'seed_{seed}'
 
     def _config(self, job: Job, seed: int) -> Config:
-        overrides = QUIET | ({} if self.recipe == 'paper' else recipe_overrides(self.recipe))
-        if job.split:
-            sources, targets = map(list, job.split.upper().split('_'))
-            for stage, domains in zip(_STAGES, (sources, sources, targets), strict=True):
-                overrides[f'{stage}_dataloader.dataset.domains'] = domains
+        overrides = QUIET | self.recipe.overrides
         if self.papers_rule:
             overrides['default_hooks.papers_rule'] = dict(type='ChooseOnTestSetHook')
         overrides |= self.overrides | {'randomness.seed': seed, 'resume': True}
-        return load_config(job.config, self._folder(job, seed), self.data_root, overrides)
+        config = load_config(self.recipe.config or job.config, self._folder(job, seed), self.data_root, overrides)
+        _point_at_data(config, job)
+        return config
 
     def _claim(self, config: Config) -> Path:
         """The folder for these settings and lists. Several tables hold the same run, which is made once."""
         settings = {key: value for key, value in config.to_dict().items() if key not in ('work_dir', 'data_root')}
         settings['default_hooks'].pop('checkpoint')
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
-        for path in _lists(config):
+        for path in (*_lists(config), *imported_code(config)):
             digest.update(path.read_bytes())
         marker = find_data_root(self.data_root) / SYNTHETIC_MARKER  # its lists do not show its seed
         digest.update(marker.read_bytes() if marker.is_file() else b'')
@@ -93,7 +93,7 @@ class ProtocolRunner:
                 return stamp.parent
         folder = Path(config.work_dir)
         if any(folder.glob('*.pth')) or (folder / 'metrics.json').exists():
-            raise MMDAError('it holds a run with other settings or lists. Choose another --work-dir.')
+            raise MMDAError('it holds a run with other settings, lists or code. Choose another --work-dir.')
         write_text(folder / 'settings.sha256', digest.hexdigest())
         return folder
 
@@ -113,7 +113,7 @@ class ProtocolRunner:
         folder = self._claim(config)
         if not (folder / 'metrics.json').exists():
             config.work_dir = str(folder)
-            trained = config.train_cfg and self._train(Job(job.trained_by) if job.trained_by else job, seed)
+            trained = config.train_cfg and self._train(job.trained_by or job, seed)
             if trained and job.trained_by and self.papers_rule:
                 chosen = config.copy()
                 chosen.work_dir = str(folder / CHOSEN_ON_TEST)
@@ -131,3 +131,21 @@ class ProtocolRunner:
 
 def _lists(config: Config) -> list[Path]:
     return [path for stage in _STAGES for path in lists_of(config, stage)]
+
+
+def _point_at_data(config: Config, job: Job) -> None:
+    if not {'checkpoint', 'results'} <= set(config.get('default_hooks', ())):
+        raise MMDAError(f'{config.filename} must inherit our _base_/runtime.py, whose hooks write what a table reads.')
+    for stage, domains in zip(_STAGES, (job.sources, job.sources, job.targets), strict=True):
+        datasets = list(dataset_configs(config.get(f'{stage}_dataloader')))
+        if not datasets and stage == 'train' and not config.train_cfg:
+            continue
+        if len(datasets) != 1:
+            raise MMDAError(f'{config.filename} needs one MultimodalFASDataset for {stage}, to be given the domains.')
+        datasets[0].pop('ann_file', None)
+        datasets[0].update(domains=list(domains), split=stage)
+        for _, key, value in filter(lambda setting: setting[0] == stage, job.data):
+            datasets[0][key] = list(value) if isinstance(value, tuple) else value
+    if job.lacks:
+        names = as_names(config.model.get('modalities', MODALITIES))
+        config.model['modalities'] = [name for name in names if name not in job.lacks]

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from ..datasets.lists import padisi_image
 from ..errors import MMDAError
 from ..evaluation.provenance import require_current
+from ..evaluation.resampling import bootstrap
 from ..evaluation.score_files import read_results
 from ..evaluation.scores import Scores
 from ..evaluation.summary import notes, summarize, summary_tables
@@ -20,6 +22,8 @@ from ..runtime.images import read_image
 from . import plots
 
 _WORST = 6  # of each class
+
+HeatMap = Callable[[str], bytes]  # from a capture's name to a PNG
 
 
 def _inline(png: bytes) -> str:
@@ -34,7 +38,7 @@ def _thumbnail(root: Path, name: str) -> str:
     return _inline(png.getvalue())
 
 
-def _worst_errors(scores: Scores, faces: Path | None) -> list[dict[str, Any]]:
+def _worst_errors(scores: Scores, faces: Path | None, heat_map: HeatMap | None) -> list[dict[str, Any]]:
     margins = np.where(scores.live, -1, 1) * (scores.score - scores.threshold)
     wrong = np.isfinite(margins) & (scores.live != (scores.score >= scores.threshold))
     classes = [np.flatnonzero(wrong & (scores.live == live)) for live in (False, True)]
@@ -45,19 +49,22 @@ def _worst_errors(scores: Scores, faces: Path | None) -> list[dict[str, Any]]:
             'domain': scores.domain[row],
             'score': f'{scores.score[row]:.4f}',
             'thumbnail': faces and _thumbnail(faces, scores.path[row]),
+            'heat_map': heat_map and _inline(heat_map(scores.path[row])),
         }
         for rows in classes
         for row in rows[np.argsort(-margins[rows])[:_WORST]]
     ]
 
 
-def write_report(work_dir: Path, out: Path | None = None, faces: Path | None = None) -> Path:
-    """Write the page and return its path. It shows faces only if ``faces`` names their data root."""
+def write_report(
+    work_dir: Path, out: Path | None = None, faces: Path | None = None, heat_map: HeatMap | None = None
+) -> Path:
+    """Write the page, and return its path. Only ``faces``, a data root, or ``heat_map`` puts faces on it."""
     if not (work_dir / 'scores.csv').is_file():
         raise MMDAError(f'{work_dir} has no scores.csv. Run `mmda test` with this --work-dir first.')
     require_current(work_dir)
     scores, flags = read_results(work_dir)
-    summary = summarize(scores) | flags
+    summary = summarize(scores) | flags | {'intervals': bootstrap(scores)}
     figures = {'Scores and curves': plots.score_curves(scores, summary)}
     if np.isfinite(scores.threshold).all():
         figures['Errors at the threshold'] = plots.errors(summary)
@@ -71,8 +78,9 @@ def write_report(work_dir: Path, out: Path | None = None, faces: Path | None = N
         notes=notes(summary),
         tables=summary_tables(summary),
         figures={title: _inline(png) for title, png in figures.items()},
-        worst=_worst_errors(scores, faces),
+        worst=_worst_errors(scores, faces, heat_map),
         shows_faces=faces is not None,
+        shows_heat=heat_map is not None,
     )
     out = out or work_dir / 'report.html'
     require_replaceable(out, ': anti-spoofing report</title>')

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from mmda_plugin.errors import MMDAError
+from mmda_plugin.evaluation.resampling import Headline, bootstrap
 from mmda_plugin.evaluation.scores import Scores
-from mmda_plugin.evaluation.summary import bootstrap, summarize
+from mmda_plugin.evaluation.summary import HEADLINE, format_summary, summarize
 
 
 def table(scores, kinds, threshold=0.5, videos=None):
@@ -88,3 +89,23 @@ def test_a_video_scores_the_mean_of_its_frames():
     assert videos.score.tolist() == pytest.approx([0.55, 0.1])
     with pytest.raises(MMDAError, match='both live and attack'):
         table([0.2, 0.1], ['', 'mask'], videos=['a', 'a']).by_video()
+
+
+@pytest.mark.parametrize('seed', range(20))
+def test_counting_rows_several_times_is_repeating_them(seed):
+    rng = np.random.default_rng(seed)
+    kinds = ['', 'print', 'mask', *rng.choice(['', 'print', 'mask'], 40).tolist()]
+    scores = table((rng.random(43) + 0.3 * (np.array(kinds) == '')).round(1 + seed % 3).tolist(), kinds)
+    times = np.concatenate([[1, 1, 1], rng.integers(0, 4, 40)])
+    repeated = summarize(scores[np.repeat(np.arange(43), times)])
+    assert Headline(scores)(times) == pytest.approx({name: repeated[name] for name in HEADLINE})
+
+
+@pytest.mark.parametrize(
+    ('each', 'shown'),
+    [(19, []), (48, ['APCER 5%']), (50, ['APCER 5%', 'FPR 1%']), (500, ['APCER 1%', 'APCER 5%', 'FPR 1%', 'FPR 0.1%'])],
+)
+def test_an_operating_point_needs_enough_attacks(each, shown):
+    kinds = ['', 'print', 'mask'] * each
+    printed = format_summary(summarize(table(np.linspace(0, 1, len(kinds)).tolist(), kinds)))
+    assert [point for point in ('APCER 1%', 'APCER 5%', 'FPR 1%', 'FPR 0.1%') if point in printed] == shown

@@ -110,6 +110,8 @@ def settle_lists(root: Path, domain: str, frames: list[Frame], partitioned: bool
 
     ``partitioned`` means that the user chose the frames' splits, which the lists must then match.
     """
+    if (root / domain).is_symlink():
+        raise MMDAError(f'{root} has a domain of yours named {domain}, whose lists would be lost. Use another root.')
     given = given_lists(root, domain)
     listed = {(path.stem.split('-')[-1], capture.paths) for path, captures in given.items() for capture in captures}
     lacking = sum(not all((root / path).is_file() for path in paths) for _, paths in listed)

@@ -19,7 +19,7 @@ from ...runtime.images import read_image
 from ...runtime.recordings import Recording
 from ..folders import Found, find_captures
 from ..kinds import Place, read_places
-from ..layout import DATASET_NAMES, SPLITS
+from ..layout import DATASET_NAMES, SPLITS, list_path
 from .common import Frame, check_folders, convert_all, link
 from .listing import write_lists
 from .splits import hold_out, known_splits, remember_splits
@@ -103,8 +103,10 @@ def prepare_folder(
 ) -> str:
     """``sampling`` names the modalities, and how frames are taken from recordings."""
     check_folders(source, root)
-    if not re.fullmatch(r'\w[\w-]*', domain) or domain.upper() in DATASET_NAMES:
-        raise MMDAError(f'The domain name {domain!r} must be letters and digits, and not W, C, P or S.')
+    if not re.fullmatch(r'\w[\w-]*', domain):
+        raise MMDAError(f'The domain name {domain!r} must be letters and digits.')
+    if domain in DATASET_NAMES and list_path(root, domain, 'train').exists() and not (root / domain).exists():
+        raise MMDAError(f'{root} has the lists of {DATASET_NAMES[domain]} as {domain}. Choose another name or root.')
     modalities = sampling.modalities
     captures = find_captures(source, modalities)
     places = read_places([found.place for found in captures])

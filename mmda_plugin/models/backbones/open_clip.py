@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from mmengine.model import BaseModule
 from mmpretrain.registry import MODELS
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...errors import MMDAError
 from ...internals.open_clip import build_image_tower
@@ -102,6 +102,11 @@ class OpenCLIPBackbone(BaseModule):
         finally:
             self._prepared, self.weight_dtype = outer
 
+    def spatial_layers(self) -> list[nn.Module]:
+        """A transformer's last patches that its class token reads, and those whose texture is taken."""
+        blocks = self.visual.transformer.resblocks if self._is_vit else []
+        return [*[blocks[number - 1] for number in self.texture_blocks], blocks[-1].ln_1] if blocks else []
+
     def forward(self, images: Tensor) -> tuple[Tensor]:
         return (self._run_fast(images) if is_plain_vit(self.visual) else self._run_modules(images),)
 
@@ -109,13 +114,15 @@ class OpenCLIPBackbone(BaseModule):
         if not self._is_vit:
             return self.visual(images).float()
         grid = images.shape[-1] // self.visual.patch_size[0]
-        positions = {'positional_embedding': resample_positions(self.visual.positional_embedding, grid)}
         texture: list[Tensor] = []
         with ExitStack() as taps:
+            # Shadowing the parameter, and not `functional_call`, which the tracer of get_flops refuses.
+            vars(self.visual)['positional_embedding'] = resample_positions(self.visual.positional_embedding, grid)
+            taps.callback(vars(self.visual).pop, 'positional_embedding')
             for number in self.texture_blocks:
                 block = self.visual.transformer.resblocks[number - 1]
                 taps.enter_context(block.register_forward_hook(lambda _, __, x: texture.append(texture_of(x.float()))))
-            embedding = torch.func.functional_call(self.visual, positions, (images,))
+            embedding = self.visual(images)
         return torch.cat([embedding.float(), *texture], dim=1)
 
     def _run_fast(self, images: Tensor) -> Tensor:

@@ -106,6 +106,10 @@ class FASModel(BaseClassifier):
         """
         return nullcontext()
 
+    def with_tower_gradients(self) -> AbstractContextManager:
+        """A block in which gradients pass even through a frozen tower."""
+        return nullcontext()
+
     def is_tower_frozen(self) -> bool:
         return False
 
@@ -166,7 +170,7 @@ class FASModel(BaseClassifier):
             return self.embed(subsets, present)
         return subsets[torch.arange(len(subsets)), subset_ids(present)]
 
-    def probabilities(self, embedded: Tensor, present: Tensor, domains: Tensor | None = None) -> Tensor:
+    def corrected_logits(self, embedded: Tensor, present: Tensor, domains: Tensor | None = None) -> Tensor:
         """Of attack and live (B, 2), with any correction that calibration fitted to a camera.
 
         A subset's correction (2 + F,) is a slope for the log odds, a bias, and a weight for each of the F features.
@@ -178,7 +182,10 @@ class FASModel(BaseClassifier):
                 rows[:, 0] * (logits[:, 1] - logits[:, 0]) + rows[:, 1] + (rows[:, 2:] * embedded.flatten(1)).sum(dim=1)
             )
             logits = torch.stack([torch.zeros_like(odds), odds], dim=1)
-        return logits.softmax(dim=-1)
+        return logits
+
+    def probabilities(self, embedded: Tensor, present: Tensor, domains: Tensor | None = None) -> Tensor:
+        return self.corrected_logits(embedded, present, domains).softmax(dim=-1)
 
     def score(self, embedded: Tensor, present: Tensor, domains: Tensor | None = None) -> Tensor:
         """The probability of live (B,)."""
@@ -194,6 +201,16 @@ class FASModel(BaseClassifier):
         for sample, score in zip(data_samples, scores, strict=True):
             sample.set_pred_score(score)
         return data_samples
+
+    def features(self, embedded: Tensor, present: Tensor) -> tuple[Tensor, ...]:
+        return (embedded,)
+
+    def extract_feat(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        """MMPretrain's tools give one image (B, 3, S, S), which then stands for every modality."""
+        if inputs.ndim == 4:
+            inputs = inputs[:, None].repeat(1, len(self.modalities), 1, 1, 1)
+        present = torch.ones(inputs.shape[:2], dtype=torch.bool)
+        return self.features(self.embed(inputs, present), present)
 
     def forward(
         self,

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...datasets.layout import MODALITIES
 from ...decision.subsets import subset_ids
@@ -78,6 +78,18 @@ class MMDAClassifier(FASModel):
 
     def is_tower_frozen(self) -> bool:
         return self.freeze_backbone
+
+    @contextmanager
+    def with_tower_gradients(self) -> Iterator[None]:
+        frozen, self.freeze_backbone = self.freeze_backbone, False
+        try:
+            yield
+        finally:
+            self.freeze_backbone = frozen
+
+    def spatial_layers(self) -> list[nn.Module]:
+        own = self.backbone.spatial_layers() if isinstance(self.backbone, OpenCLIPBackbone) else []
+        return own or super().spatial_layers()
 
     def _fixed_weights(self, weight_dtype: torch.dtype | None = None) -> AbstractContextManager:
         is_clip = isinstance(self.backbone, OpenCLIPBackbone)
@@ -148,9 +160,8 @@ class MMDAClassifier(FASModel):
     ) -> dict[str, Tensor]:
         return self.head.loss(self.fuse(embedded, present, domains), data_samples)
 
-    def extract_feat(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        present = torch.ones(inputs.shape[:2], dtype=torch.bool)
-        return self.fuse(self.embed(inputs, present), present)
+    def features(self, embedded: Tensor, present: Tensor) -> tuple[Tensor, ...]:
+        return self.fuse(embedded, present)
 
     def has_maps(self) -> bool:
         return isinstance(self.neck, MD2ANeck) and self.neck.kind == 'md2a'

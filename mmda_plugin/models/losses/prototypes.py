@@ -30,7 +30,7 @@ class PrototypeLoss(nn.Module):
         counts, sums = members.sum(dim=0), members.T @ features.transpose(0, 1)
         all_reduce(counts)
         all_reduce(sums)
-        share = torch.where(self.seen, self.rate, 1.0) * (counts > 0)
+        share = torch.ones_like(counts).masked_fill(self.seen, self.rate) * (counts > 0)
         self.prototypes.lerp_(sums / counts.clamp(min=1)[:, None], share[:, None])
         self.seen.logical_or_(counts > 0)
 

@@ -7,7 +7,7 @@ import torch
 from mmengine.config import Config
 from mmpretrain.registry import MODELS
 
-from ...configs import find_config
+from ...configs import find_config, read_config
 from ...decision.calibration import Calibration
 from ...errors import MMDAError
 from ...files import PathLike
@@ -54,9 +54,7 @@ def _vetted(node: Any, path: PathLike, numbers_only: bool = False) -> Any:
         vetted.pop('_scope_', None)
         if 'type' in node:
             if (name := str(node['type']).removeprefix('mmpretrain.')) not in _PARTS:
-                raise MMDAError(
-                    f'{path} has the part {name!r}, which is not ours. If you trust it, name its --config.'
-                )
+                raise MMDAError(f'{path} has the part {name!r}, which is not ours. If you trust it, name its --config.')
             vetted['type'] = MODELS.get(name)
         return vetted
     if isinstance(node, list | tuple):
@@ -76,7 +74,7 @@ def load_model(
         stored, size = checkpoint['config']['model'], checkpoint['meta']['dataset_meta']['image_size']
     except (KeyError, TypeError):
         raise MMDAError(f'{path} was not written by training an anti-spoofing model with this plugin.') from None
-    trusted: Any = Config.fromfile(find_config(config)) if isinstance(config, str | Path) else config
+    trusted: Any = read_config(find_config(config)) if isinstance(config, str | Path) else config
     settings = trusted.model.to_dict() if trusted else _vetted(stored, path)
     settings |= {'precision': precision} if precision else {}
     # On the meta device no random weights are drawn, and none of a hostile size are allocated.
