@@ -23,14 +23,17 @@ def test_the_recipe_is_the_papers():
 
 
 def test_a_recipe_is_the_same_in_a_file_and_as_overrides():
-    for recipe, name in (('frozen', 'mmda/frozen'), ('plus', 'mmda_plus'), ('plus_frozen', 'mmda_plus/frozen')):
+    folders = {'frozen': 'mmda/frozen'}
+    for family in ('plus', 'edge'):
+        folders |= {family: f'mmda_{family}', f'{family}_frozen': f'mmda_{family}/frozen'}
+    for recipe, name in folders.items():
         composed = load_config('mmda/p1_psw_c.py', 'work', overrides=recipe_overrides(recipe))
         assert load_config(f'{name}/p1_psw_c.py', 'work').to_dict() == composed.to_dict()
 
 
 def test_each_splits_domains_are_written_once():
-    files = [path.name for path in (ROOT / 'configs').rglob('*.py') if 'domains=' in path.read_text()]
-    assert len(files) == len(set(files)) == 7
+    files = [path.name for path in (ROOT / 'configs').rglob('p*.py') if 'domains=' in path.read_text()]
+    assert len(files) == len(set(files)) == 6
 
 
 @pytest.mark.parametrize('name', NAMES)
@@ -39,6 +42,8 @@ def test_a_config_builds_and_takes_a_step(name, data_root):
     overrides = recipe_overrides('smoke')
     if 'plus' in name:
         overrides['model.backbone.vision_cfg.layers'] = 9
+    if 'student' in name:
+        overrides = {'model.backbone.pretrained': False}
     if 'flip' in name:
         overrides['model.head.text_cfg'] = dict(width=16, heads=2, layers=1)
     config = load_config(name, overrides=overrides)

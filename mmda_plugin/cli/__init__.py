@@ -23,6 +23,7 @@ COMMANDS = {
     'cam': 'draw where a model looks in each modality of a capture',
     'infer': 'score captures',
     'calibrate': 'adapt a checkpoint to your camera',
+    'distill': 'teach a small, fast student from a checkpoint and your captures',
     'export': 'write ONNX, or a slim weights file',
 }
 

@@ -44,15 +44,33 @@ def _int8_product(node: onnx.NodeProto, weight: np.ndarray) -> tuple[list[onnx.N
     return nodes, [numpy_helper.from_array(np.asarray(value), named(name)) for name, value in constants.items()]
 
 
+def _int8_kernel(node: onnx.NodeProto, kernel: np.ndarray) -> tuple[list[onnx.NodeProto], list[TensorProto]]:
+    """Only stored in 8 bits, as ONNX Runtime folds this when it loads. Small convolutions are faster in fp32."""
+    scales = np.maximum(np.abs(kernel).max(axis=(1, 2, 3), keepdims=True), 1e-12) / 127
+    whole, real, by_channel, restored = (f'{node.output[0]}_int8_{name}' for name in ('bytes', 'real', 'scales', 'y'))
+    node.input[1] = restored
+    nodes = [
+        helper.make_node('Cast', [whole], [real], to=TensorProto.FLOAT),
+        helper.make_node('Mul', [real, by_channel], [restored]),
+        node,
+    ]
+    constants = {whole: np.round(kernel / scales).astype(np.int8), by_channel: scales.astype(np.float32)}
+    return nodes, [numpy_helper.from_array(value, name) for name, value in constants.items()]
+
+
+_REPLACEMENTS = {('MatMul', 2): _int8_product, ('Conv', 4): _int8_kernel}  # by operator and its weight's rank
+
+
 def quantize(model: onnx.ModelProto) -> None:
-    """Replace, in place, the products with a constant matrix that lead up to the backbone's embeddings."""
+    """Replace, in place, the backbone's products and convolutions that have constant weights."""
     graph = model.graph
-    weights = {tensor.name: tensor for tensor in graph.initializer if len(tensor.dims) == 2}
+    weights = {tensor.name: tensor for tensor in graph.initializer}
     nodes, in_backbone = [], True
     for node in graph.node:
         in_backbone &= 'blank' not in node.input  # the table of embeddings is where the neck begins
-        if in_backbone and node.op_type == 'MatMul' and node.input[1] in weights:
-            replacement, constants = _int8_product(node, numpy_helper.to_array(weights[node.input[1]]))
+        weight = weights.get(node.input[1]) if in_backbone and len(node.input) > 1 else None
+        if weight is not None and (replace := _REPLACEMENTS.get((node.op_type, len(weight.dims)))):
+            replacement, constants = replace(node, numpy_helper.to_array(weight))
             nodes += replacement
             graph.initializer.extend(constants)
         else:

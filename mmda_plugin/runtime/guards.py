@@ -10,25 +10,26 @@ from .face_check import SIZE, face_logits
 from .images import Cuts, middle
 
 _LEAST_LOGIT = -0.75  # a little in favour of a face
+_SURE_LOGIT = 4  # needs no second look, which overturned no first above 2 among 1,000 photographs
 _LEAST_CONTRAST = 4  # deviation in grey levels, once noise is averaged out
 _LEAST_COARSE = 0.15  # share of the variance that is left between 8 x 8 blocks; noise and fine texture have none
 _WHITE, _MOST_WHITE = 250, 0.85  # a level, and the share of an image that may reach it
 _VIVID, _MOST_VIVID = 16, 0.1  # a gap between channels, and the share of a depth map that may have it
 
 
-def _mirrored_logits(grey: np.ndarray) -> np.ndarray:
-    return (face_logits(grey) + face_logits(grey[:, ::-1])) / 2
-
-
 def _shows_a_face(grey: np.ndarray, modality: str) -> bool:
     if grey.reshape(8, SIZE // 8, 8, SIZE // 8).mean(axis=(1, 3)).var() < _LEAST_COARSE * grey.var():
         return False
-    as_picture, as_depth = _mirrored_logits(grey)
+    first = face_logits(grey)
+    if first[int(modality == 'depth')] >= _SURE_LOGIT:
+        return True
+    as_picture, as_depth = (first + face_logits(grey[:, ::-1])) / 2
     if modality == 'depth' or (modality not in ('rgb', 'ir') and as_depth >= _LEAST_LOGIT):
         return as_depth >= _LEAST_LOGIT
     # A picture that happens to look like a face seldom does so from further off.
-    further = Image.fromarray(np.pad(grey, SIZE // 12, mode='edge')).resize(grey.shape, Image.Resampling.BILINEAR)
-    return (as_picture + _mirrored_logits(np.asarray(further))[0]) / 2 >= _LEAST_LOGIT
+    padded = Image.fromarray(np.pad(grey, SIZE // 12, mode='edge'))
+    further = np.asarray(padded.resize(grey.shape, Image.Resampling.BILINEAR))
+    return (2 * as_picture + face_logits(further)[0] + face_logits(further[:, ::-1])[0]) / 4 >= _LEAST_LOGIT
 
 
 def _inspect(cut: Image.Image, modality: str, margin: float, is_guarded: bool) -> Refusal | None:

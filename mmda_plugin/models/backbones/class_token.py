@@ -5,7 +5,7 @@ patch tokens, and QuickGELU's factor moves into the weights, which leaves one fu
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ...internals.torch import pack_weight, packed_linear
+
+Taps = Mapping[int, Callable[[Tensor], Tensor]]  # by block, from 1: its tokens (N, L, W) to features (N, F)
 
 _QUICK = 1.702  # QuickGELU(x) = SiLU(1.702 x) / 1.702
 _CAPTURE_TOKENS = 3 * 197  # what packed weights are laid out for
@@ -102,19 +104,21 @@ class ClassTokenViT:
         norms = [Norm(norm.weight, norm.bias, norm.eps, self.dtype) for norm in (block.ln_1, block.ln_2)]
         return Block(norms[0], qkv, merge, norms[1], expand, contract, attention.num_heads)
 
-    def __call__(self, images: Tensor, texture_blocks: Collection[int] = (), compiled: bool = False) -> Tensor:
+    def __call__(self, images: Tensor, taps: Taps, compiled: bool = False) -> Tensor:
         """Normalised square images (N, 3, S, S), of any multiple of the patch size, to fp32 (N, D).
 
-        Each of ``texture_blocks``, counted from 1, appends its patch tokens' deviation over the image, (N, W).
+        What the ``taps`` read follows the embedding. A tower whose last block is tapped has no embedding.
         """
-        run, texture = _compiled_block() if compiled else _run_block, []
+        run, parts = _compiled_block() if compiled else _run_block, []
         with torch.autocast(images.device.type, enabled=False):
             x = self._tokens(images)
             for number, block in enumerate(self.blocks, 1):
-                x = run(block, x, 1 if number == len(self.blocks) else x.shape[1])
-                if number in texture_blocks:
-                    texture.append(texture_of(x))
-            return torch.cat([self.visual.ln_post(x[:, 0].float()) @ self.visual.proj, *texture], dim=1)
+                x = run(block, x, 1 if number == len(self.blocks) and number not in taps else x.shape[1])
+                if number in taps:
+                    parts.append(taps[number](x))
+            if len(self.blocks) not in taps:
+                parts.insert(0, self.visual.ln_post(x[:, 0].float()) @ self.visual.proj)
+            return torch.cat(parts, dim=1)
 
     def _tokens(self, images: Tensor) -> Tensor:
         visual, count = self.visual, images.shape[0]
@@ -157,12 +161,6 @@ def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         # At these short lengths two plain products are twice as fast as the CPU's fused kernel.
         return ((q * q.shape[-1] ** -0.5) @ k.transpose(-1, -2)).softmax(dim=-1) @ v
     return F.scaled_dot_product_attention(q, k, v)
-
-
-def texture_of(tokens: Tensor) -> Tensor:
-    """The deviation (N, W) over an image of the patch tokens among (N, 1 + grid², W)."""
-    centred = tokens[:, 1:] - tokens[:, 1:].mean(dim=1, keepdim=True)
-    return (centred.square().mean(dim=1) + 1e-8).sqrt()
 
 
 def resample_positions(table: Tensor, grid: int) -> Tensor:

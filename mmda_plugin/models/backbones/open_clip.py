@@ -13,7 +13,8 @@ from ...errors import MMDAError
 from ...internals.open_clip import build_image_tower
 from ...internals.torch import can_pack
 from ..clip import DEFAULT_MODEL, architecture, load_clip
-from .class_token import ClassTokenViT, resample_positions, texture_of
+from ..layers.pooling import texture_of
+from .class_token import ClassTokenViT, Taps, resample_positions
 from .plain_vit import is_plain_vit
 from .tuning import add_lora, freeze_stages, load_base_weights
 
@@ -61,6 +62,7 @@ class OpenCLIPBackbone(BaseModule):
         self.image_size: int = vision_cfg['image_size']
         self.visual = build_image_tower(self.embed_dim, vision_cfg, settings.get('quick_gelu', False))
         self.texture_blocks, self.compiled, self.lora = sorted(set(texture_blocks)), compile, lora
+        self.taps: Taps = dict.fromkeys(self.texture_blocks, texture_of)
 
         self._is_vit = isinstance(self.visual, VisionTransformer)
         if not self._is_vit and (texture_blocks or frozen_stages >= 0 or lora is not None):
@@ -84,8 +86,11 @@ class OpenCLIPBackbone(BaseModule):
 
     def init_weights(self) -> None:
         if self.pretrained:
-            load_base_weights(self.visual, load_clip(self.model_name, self.pretrained).visual.state_dict())
+            load_base_weights(self.visual, self._published_weights(self.pretrained))
         self.is_init = True
+
+    def _published_weights(self, pretrained: str) -> dict[str, Tensor]:
+        return load_clip(self.model_name, pretrained).visual.state_dict()
 
     @contextmanager
     def fixed_weights(self, weight_dtype: torch.dtype | None = None) -> Iterator[None]:
@@ -114,23 +119,24 @@ class OpenCLIPBackbone(BaseModule):
         if not self._is_vit:
             return self.visual(images).float()
         grid = images.shape[-1] // self.visual.patch_size[0]
-        texture: list[Tensor] = []
-        with ExitStack() as taps:
+        tapped: list[Tensor] = []
+        with ExitStack() as undo:
             # Shadowing the parameter, and not `functional_call`, which the tracer of get_flops refuses.
             vars(self.visual)['positional_embedding'] = resample_positions(self.visual.positional_embedding, grid)
-            taps.callback(vars(self.visual).pop, 'positional_embedding')
-            for number in self.texture_blocks:
-                block = self.visual.transformer.resblocks[number - 1]
-                taps.enter_context(block.register_forward_hook(lambda _, __, x: texture.append(texture_of(x.float()))))
+            undo.callback(vars(self.visual).pop, 'positional_embedding')
+            blocks = self.visual.transformer.resblocks
+            for number, read in self.taps.items():
+                hook = blocks[number - 1].register_forward_hook(lambda _, __, x, f=read: tapped.append(f(x.float())))
+                undo.enter_context(hook)
             embedding = self.visual(images)
-        return torch.cat([embedding.float(), *texture], dim=1)
+        return torch.cat(tapped if len(blocks) in self.taps else [embedding.float(), *tapped], dim=1)
 
     def _run_fast(self, images: Tensor) -> Tensor:
         device = images.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
         dtypes = dtype, dtype if self._rounds_pixels else torch.float32, self.weight_dtype or dtype
         if torch.compiler.is_exporting():
-            return ClassTokenViT(self.visual, *dtypes)(images, self.texture_blocks)
+            return ClassTokenViT(self.visual, *dtypes)(images, self.taps)
 
         parts, packed = (images,), False
         if device == 'cpu' and not torch.is_grad_enabled():
@@ -141,7 +147,7 @@ class OpenCLIPBackbone(BaseModule):
         if key not in prepared:
             prepared[key] = ClassTokenViT(self.visual, *dtypes, packed=packed)
         compiled = self.compiled and not packed  # oneDNN's kernels are fused already
-        return torch.cat([prepared[key](part, self.texture_blocks, compiled) for part in parts])
+        return torch.cat([prepared[key](part, self.taps, compiled) for part in parts])
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {'_prepared': None, 'weight_dtype': None}

@@ -87,14 +87,16 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
 
 def signature(model: Any) -> dict[str, Any]:
     """Choices that change what weights mean, but not their names or shapes."""
+    backbone = getattr(model, 'backbone', None)
     return plain(
         {
             'modalities': getattr(model, 'modalities', None),
             'image_sizes': getattr(model, 'image_sizes', None),
             'crop_margin': getattr(model, 'crop_margin', 1),
-            'backbone': getattr(getattr(model, 'backbone', None), 'model_name', None),
-            'texture_blocks': getattr(getattr(model, 'backbone', None), 'texture_blocks', None),
-            'lora': getattr(getattr(model, 'backbone', None), 'lora', None),
+            'backbone': getattr(backbone, 'model_name', None),
+            'texture_blocks': getattr(backbone, 'texture_blocks', None),
+            'taps': list(getattr(backbone, 'taps', ())),
+            'lora': getattr(backbone, 'lora', None),
             'attention': getattr(getattr(model, 'neck', None), 'kind', None),
         }
     )

@@ -32,6 +32,10 @@ _PARTS = {
     'MMDGClassifier',
     'DADMClassifier',
     'PrototypeLoss',
+    'ShortCLIPBackbone',
+    'StandardiseNeck',
+    'RidgeHead',
+    'TimmStages',
 }
 _LARGEST_SETTING = 8192
 

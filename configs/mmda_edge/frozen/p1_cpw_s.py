@@ -1,0 +1,4 @@
+_base_ = ['../../mmda/p1_cpw_s.py', '../../recipes/edge_frozen.py']
+_base_.merge(_base_.pop('recipe'))
+
+work_dir = 'work_dirs/edge_frozen_p1_cpw_s'

@@ -1,0 +1,4 @@
+_base_ = ['../mmda/p1_cps_w.py', '../recipes/edge.py']
+_base_.merge(_base_.pop('recipe'))
+
+work_dir = 'work_dirs/edge_p1_cps_w'
