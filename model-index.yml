@@ -41,3 +41,15 @@ Models:
   - Name: mmda_baseline_dadm_p1_cpw_s
     In Collection: MMDA
     Config: configs/baselines/dadm.py
+  - Name: mmda_edge_p1_cps_w
+    In Collection: MMDA
+    Config: configs/mmda_edge/p1_cps_w.py
+  - Name: mmda_edge_p1_cpw_s
+    In Collection: MMDA
+    Config: configs/mmda_edge/p1_cpw_s.py
+  - Name: mmda_edge_p1_csw_p
+    In Collection: MMDA
+    Config: configs/mmda_edge/p1_csw_p.py
+  - Name: mmda_edge_p1_psw_c
+    In Collection: MMDA
+    Config: configs/mmda_edge/p1_psw_c.py

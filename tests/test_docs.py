@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from support import ROOT, SMOKE, captures_of, mmda, run, weights_of
 
@@ -90,6 +91,15 @@ def test_the_whole_method_of_that_page_trains_and_infers(data_root):
     Path('mine.py').write_text(f'_base_ = {str(SMOKE)!r}\n{use}')
     mmda('train', 'mine.py', '--data-root', data_root, '--work-dir', 'run')
     assert 'score' in mmda('infer', 'run/best.pth', captures_of(data_root)[0]['rgb'], '--config', 'mine.py')
+
+
+def test_the_schedule_on_the_training_page_trains(data_root):
+    Path('mine.py').write_text(python_in('training.md')[0].replace('p1_cpw_s', 'smoke'))
+    mmda('train', 'mine.py', '--data-root', data_root)
+    groups = torch.load('work_dirs/mine/epoch_1.pth', weights_only=True)['optimizer']['param_groups']
+    rates = sorted({group['lr'] for group in groups})
+    assert rates == pytest.approx([rates[0], 10 * rates[0]])
+    assert rates[0] < 1e-3 / 4
 
 
 def test_the_configs_on_the_mixing_page_load():

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,9 @@ from mmengine.optim import build_optim_wrapper
 from PIL import Image
 
 from mmda_plugin import FASInferencer
+from mmda_plugin.cli.options import add_detector_arguments
 from mmda_plugin.configs import load_config, recipe_overrides
-from mmda_plugin.datasets.capture_set import CaptureSet
+from mmda_plugin.datasets.capture_set import CaptureSet, Faces
 from mmda_plugin.datasets.synthetic import generate
 from mmda_plugin.decision.calibration import Calibration
 from mmda_plugin.deploy.export import export_onnx
@@ -33,9 +35,12 @@ from mmda_plugin.engine.snapshots import snapshot
 from mmda_plugin.hardware import DTYPES, PRECISIONS, describe_device, native_precisions, require_usable_gpu
 from mmda_plugin.runtime.checkpoints.format import plain, write_checkpoint
 from mmda_plugin.runtime.checkpoints.loading import load_model
+from mmda_plugin.runtime.detection import open_detector
 
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 CONFIGS = {'full': 'mmda/p1_cpw_s.py', 'fast': 'mmda/fast.py'}
+MODELS = CONFIGS | {'edge': 'mmda_edge/p1_cpw_s.py', 'student': 'mmda_edge/student.py'}
+FACE = (200, 120, 440, 360)  # in a frame of 640 x 480
 GFLOP_FORWARD = 105  # of one sample on the plain path; a training step is three times that
 JPEG_SIZES = {'W': (128, 128), 'C': (300, 300), 'P': (256, 320), 'S': (200, 240)}
 CPW_ROWS = {'train': 7585, 'val': 4344}
@@ -56,9 +61,10 @@ def timed(work: Callable[[], object], args: argparse.Namespace) -> float:
 
 def runner_for(args: argparse.Namespace, preset: str = 'full', **overrides: Any) -> Any:
     overrides = {'log_level': QUIET['log_level'], 'model.backbone.pretrained': None} | overrides
-    overrides |= recipe_overrides('smoke') if args.smoke else {}
-    overrides |= {'model.precision': args.precision, 'model.backbone.compile': args.compile}
-    return build_runner(load_config(CONFIGS[preset], args.scratch / preset, args.scratch / 'data', overrides), 'train')
+    if preset != 'student':
+        overrides |= recipe_overrides('smoke') if args.smoke else {}
+        overrides |= {'model.precision': args.precision, 'model.backbone.compile': args.compile}
+    return build_runner(load_config(MODELS[preset], args.scratch / preset, args.scratch / 'data', overrides), 'train')
 
 
 def time_plain(args: argparse.Namespace, work: str, size: int) -> float:
@@ -92,24 +98,58 @@ def time_model(args: argparse.Namespace, work: str, size: int, preset: str) -> f
         return timed(lambda: model.test_step(batch), args)
 
 
-def time_capture(args: argparse.Namespace, preset: str, modalities: int = 3, export: str = '') -> float:
-    """From JPEG files to a verdict."""
-    path, captures = (
-        args.scratch / f'{preset}.pth',
-        CaptureSet(args.scratch / 'data/synthetic/P', ['rgb', 'depth', 'ir']),
-    )
+def saved_model(args: argparse.Namespace, preset: str, form: str = 'checkpoint') -> tuple[Path, CaptureSet]:
+    """The file of a ``checkpoint``, or of an ``fp32`` or ``int8`` export, and captures for it."""
+    path = args.scratch / f'{preset}.pth'
+    captures = CaptureSet(args.scratch / 'data/synthetic/P', ['rgb', 'depth', 'ir'])
     if not path.exists():
         runner = runner_for(args, preset)
         with torch.no_grad(), runner.model.scoring():
             calibration = Calibration(runner.model.modalities, np.full(7, 0.5), runner.model.statistics())
         write_checkpoint(plain(snapshot(runner) | {'calibration': calibration.to_plain()}), path)
-    if export:
-        export_onnx(
-            load_model(path), path := path.with_suffix(f'.{export}.onnx'), captures if export == 'int8' else None
-        )
-    inferencer = FASInferencer(path)
-    capture = dict(list(next(iter(captures)).items())[:modalities])
+    if form != 'checkpoint':
+        loaded, path = load_model(path), path.with_suffix(f'.{form}.onnx')
+        export_onnx(loaded, path, Faces(captures, loaded.reader) if form == 'int8' else None)
+    return path, captures
+
+
+def time_capture(args: argparse.Namespace, preset: str, modalities: int = 3) -> float:
+    """From JPEG files to a verdict."""
+    path, captures = saved_model(args, preset)
+    inferencer, capture = FASInferencer(path), dict(list(next(iter(captures)).items())[:modalities])
     return timed(lambda: inferencer(capture), args)
+
+
+def time_deployed(args: argparse.Namespace, preset: str, form: str) -> list[str]:
+    """Its MB, and the milliseconds to a verdict from files, from arrays, and from whole frames with detection."""
+    path, captures = saved_model(args, preset, form)
+    files, yunet = next(iter(captures)), open_detector(args.detector or args.detect)
+    faces = {name: Image.open(file).convert('RGB' if name == 'rgb' else 'L') for name, file in files.items()}
+    frames = {name: Image.new(face.mode, (640, 480), 'grey') for name, face in faces.items()}
+    for name, frame in frames.items():
+        frame.paste(faces[name].resize((FACE[2] - FACE[0],) * 2), FACE)
+
+    def detect(frame: np.ndarray) -> list[tuple]:
+        yunet(frame)  # for its time alone, as it may miss a drawn face
+        return [FACE]
+
+    inputs = [(False, files), (False, faces), *([(detect, frames)] if yunet else [])]
+    cells = [f'{path.stat().st_size / 1e6:.1f}']
+    for detector, images in inputs:
+        inferencer = FASInferencer(path, detect=detector)
+        capture = {name: one if isinstance(one, Path) else np.asarray(one) for name, one in images.items()}
+        if refusal := inferencer(capture)[0].get('error'):
+            raise RuntimeError(refusal)
+        cells.append(f'{1000 * timed(partial(inferencer, capture), args):.1f}')
+    return cells if yunet else [*cells, '-']
+
+
+def print_models(args: argparse.Namespace) -> None:
+    print_row(['one capture', 'MB', 'files ms', 'arrays ms', 'frames ms'])
+    print_row(['---', *['---:'] * 4])
+    for preset in args.models or MODELS:
+        for form in ('checkpoint', 'fp32', 'int8') if args.onnx else ('checkpoint',):
+            print_row([f'{preset}, {form}', *alone(time_deployed, args, preset, form)[0]])
 
 
 def time_loader(args: argparse.Namespace) -> float:
@@ -197,10 +237,12 @@ def main(args: argparse.Namespace) -> None:
     peak = alone(peak_gflops, args, DTYPES[precision])[0]
     print(f'On {describe_device(DEVICE)}: torch {torch.__version__}, {precision}, peak {peak:.0f} GFLOP/s\n')
 
+    if args.models is not None or args.onnx:
+        print_models(args)
+    if args.models is not None:
+        return
     test, train = batch_sizes()
     captures = {'': ['full'], ', RGB alone': ['full', 1], ', fast preset': ['fast']}
-    if args.onnx:
-        captures |= {f', ONNX {kind}': ['full', 3, kind] for kind in ('fp32', 'int8')}
     works = {
         'capture': (1, {f'one capture{label}': (time_capture, *how) for label, how in captures.items()}),
         'test': (test, {f'testing, batch {test}, {preset}': (time_model, 'test', test, preset) for preset in CONFIGS}),
@@ -239,6 +281,8 @@ if __name__ == '__main__':
     parser.add_argument('--only', nargs='+', choices=('capture', 'test', 'train'))
     parser.add_argument('--precision', choices=PRECISIONS, default='auto')
     parser.add_argument('--compile', action='store_true', help="use torch.compile on the tower's blocks")
+    parser.add_argument('--models', nargs='*', choices=MODELS, help='time only these, or all, as they are deployed')
+    add_detector_arguments(parser)
     parser.add_argument('--onnx', action='store_true', help='also time the exports')
     parser.add_argument('--epochs', type=int, default=3 * (DEVICE.type == 'cuda'), help='whole epochs to time')
     parser.add_argument('--seconds', type=float, default=2, help='the least time to spend on each figure')

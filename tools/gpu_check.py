@@ -24,7 +24,9 @@ import torch
 
 from mmda_plugin import FASInferencer
 from mmda_plugin.cli import main as mmda
+from mmda_plugin.configs import load_config, recipe_overrides
 from mmda_plugin.datasets.capture_set import CaptureSet
+from mmda_plugin.datasets.layout import MODALITIES
 from mmda_plugin.datasets.synthetic import generate
 from mmda_plugin.errors import MMDAError
 from mmda_plugin.hardware import describe_device, require_usable_gpu
@@ -47,6 +49,7 @@ VARIANTS = {
     'mmda_plus': PLUS,
     'mmda_plus, frozen': [*PLUS, *FROZEN, 'default_hooks.embeddings.views=1'],
 }
+OTHER_METHODS = {name: f'baselines/{name}.py' for name in ('vit', 'mmdg', 'dadm')} | {'edge': 'mmda_edge/p1_cpw_s.py'}
 
 
 class Trial:
@@ -63,18 +66,23 @@ class Trial:
             raise RuntimeError(errors.getvalue()[-2000:])
 
     def options(self, work: Path, settings: list[str]) -> list[object]:
-        small = ['model.head.depth=1', 'train_dataloader.batch_sampler.micro_batch=8']
+        small = ['train_dataloader.batch_sampler.micro_batch=8']
         if FROZEN[0] in settings:
             small.append(f'default_hooks.embeddings.cache_dir={self.folder / "cache"}')
         return ['--data-root', self.data, '--work-dir', work, '--cfg-options', *small, *settings]
 
     def variant(self, name: str) -> None:
         """Train, resume, test, infer and calibrate."""
-        settings, work = VARIANTS[name], self.folder / f'run{list(VARIANTS).index(name)}'
-        self.command('train', SMOKE, *self.options(work, settings))
-        self.command('train', SMOKE, '--resume', work / 'epoch_1.pth', *self.options(work / 'resumed', settings))
+        config, settings = SMOKE, ['model.head.depth=1', *VARIANTS.get(name, [])]
+        work = self.folder / f'run{[*VARIANTS, *OTHER_METHODS].index(name)}'
+        if name in OTHER_METHODS:
+            config, settings = str(self.folder / f'{name}.py'), []
+            sizes = {'model.image_sizes': dict.fromkeys(MODALITIES, 32)}
+            load_config(OTHER_METHODS[name], overrides=recipe_overrides('smoke') | sizes).dump(config)
+        self.command('train', config, *self.options(work, settings))
+        self.command('train', config, '--resume', work / 'epoch_1.pth', *self.options(work / 'resumed', settings))
         np.testing.assert_allclose(_losses(work / 'resumed'), _losses(work), rtol=1e-2)
-        self.command('test', SMOKE, work / 'best.pth', *self.options(work, settings))
+        self.command('test', config, work / 'best.pth', *self.options(work, settings))
 
         used = ['rgb', 'depth'] if name == 'a missing modality' else ['rgb', 'depth', 'ir']
         captures = list(CaptureSet(self.data / 'lists/S-test.txt', used))
@@ -87,6 +95,12 @@ class Trial:
         """It compares the export with PyTorch itself."""
         work = self.folder / f'run{list(VARIANTS).index("mmda_plus")}'
         self.command('export', work / 'mine.pth', '--out', work / 'mine.onnx')
+
+    def distill(self, teacher: str = 'fp32') -> None:
+        work = self.folder / f'run{list(VARIANTS).index(teacher)}'
+        student = ['model.backbone.pretrained=False', 'model.backbone.stages=2']
+        arguments = [work / 'best.pth', self.data / 'synthetic', '--device', self.device, '--out', work / 'student.pth']
+        self.command('distill', *arguments, '--steps', 2, '--cfg-options', *student)
 
     def full_size(self) -> None:
         """One step of the paper's batch with the real tower, in the micro-batches that the device should hold."""
@@ -159,9 +173,10 @@ def main(folder: Path, on_cpu: bool) -> int:
     print(f'Checking {describe_device(torch.device(device))} with torch {torch.__version__}', flush=True)
 
     trial = Trial(folder, device)
-    results = [passes(name, partial(trial.variant, name)) for name in VARIANTS]
+    results = [passes(name, partial(trial.variant, name)) for name in VARIANTS | OTHER_METHODS]
     for name, check, lacking in (
         ('export', trial.export, '' if all(map(find_spec, ['onnxruntime', 'onnxscript'])) else 'the onnx extra'),
+        ('distilling', trial.distill, ''),
         ('a step of 576 at full size', trial.full_size, '' if cards else 'a GPU'),
         ('two processes', trial.two_processes, 'a second GPU' if cards == 1 else ''),
     ):

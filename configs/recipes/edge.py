@@ -11,7 +11,7 @@ recipe = dict(
     val_dataloader=dict(dataset=dict(image_size=112)),
     test_dataloader=dict(dataset=dict(image_size=112)),
     auto_scale_lr=dict(base_batch_size=27),
-    optim_wrapper=dict(optimizer=dict(lr=1e-3), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.005)))),
+    optim_wrapper=dict(optimizer=dict(lr=2e-2), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=2.5e-4)))),
     param_scheduler=[dict(type='CosineAnnealingLR', convert_to_iter_based=True)],
     train_cfg=dict(max_epochs=10),
 )

@@ -13,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('captures', help='live faces and attacks: a folder, a list or a recording; no labels needed')
     parser.add_argument('--out', required=True, type=Path, help="the student's checkpoint; the same command resumes")
     parser.add_argument('--student', default='mmda_edge/student.py', help='its config (default: %(default)s)')
-    parser.add_argument('--steps', type=positive, default=400, help='of the optimiser (default: %(default)s)')
+    parser.add_argument('--steps', type=positive, default=1000, help='of the optimiser (default: %(default)s)')
     add_cfg_options(parser)
 
 

@@ -16,7 +16,7 @@ from ..evaluation.scores import factorize
 from ..runtime.captures import Pixels, Reader
 from ..runtime.checkpoints.scorer import CheckpointScorer
 
-MOST_CAPTURES = 100_000  # their pixels are held in memory, 58 KB each at the student's size
+MOST_CAPTURES = 100_000  # their pixels are held in memory, 37 KB each at the student's size
 FEWEST_OF_A_VERDICT = 10
 _HELD_OUT = 5  # one group in so many
 

@@ -53,7 +53,7 @@ def train_student(
         batch = model.data_preprocessor(batch, training=True)
         taught = targets[rows, subset_ids(batch['present'])]
         if (kept := taught.isfinite()).any():
-            samples = [DataSample(gt_label=label) for label in taught[kept, None]]
+            samples = [DataSample(gt_label=label) for label in taught[kept, None].to(model.device)]
             loss = model.parse_losses(model(batch['inputs'][kept], samples, 'loss', batch['present'][kept]))[0]
             if not loss.isfinite():
                 raise MMDAError(f'The loss is not finite at step {step}. Lower optim_wrapper.optimizer.lr.')

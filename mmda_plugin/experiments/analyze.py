@@ -16,6 +16,8 @@ from ..models.layers.pairing import PAIRINGS
 from . import diagnostics
 from .canvas import ATTACK, LIVE, Canvas, drawing
 
+_MOST_POINTS = 1200  # in a t-SNE panel; more would cover each other, and take most of the time
+
 
 def _draw_shift(canvas: Canvas, shift: dict[str, Any]) -> None:
     ratios, *distances = canvas.axes
@@ -55,8 +57,10 @@ def _draw_layers(canvas: Canvas, by_domain: dict[str, Any]) -> None:
 
 
 def _draw_tsne(canvas: Canvas, stages: dict[str, np.ndarray], data: Embedded, domains: list[str]) -> None:
+    shown = np.sort(np.random.default_rng(0).permutation(len(data.labels))[:_MOST_POINTS])
+    data = data.select(shown)
     for column, (title, features) in enumerate(stages.items()):
-        points = TSNE(perplexity=min(30, (len(features) - 1) / 3), random_state=0).fit_transform(features)
+        points = TSNE(perplexity=min(30, (len(shown) - 1) / 3), random_state=0).fit_transform(features[shown])
         by_class, by_domain = canvas.axes[column], canvas.axes[column + len(stages)]
         for label, name, colour in ((0, 'spoof', ATTACK), (1, 'live', LIVE)):
             by_class.scatter(*points[data.labels.numpy() == label].T, s=6, color=colour, label=name)

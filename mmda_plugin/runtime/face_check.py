@@ -16,20 +16,28 @@ WEIGHTS = Path(__file__).with_name('face_check.npz')
 
 
 @cache
-def _layers() -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each convolution's kernel (K, K, in, out) and bias (out,)."""
+def _layers() -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each convolution's windows, as numbers of places (H, W, K, K); its kernel (K K in, out); and its bias (out,)."""
+    layers, side = [], SIZE
     with np.load(WEIGHTS) as stored:
-        return [(stored[f'kernel_{n}'].astype(np.float32), stored[f'bias_{n}']) for n in range(len(STRIDES))]
+        for number, stride in enumerate(STRIDES):
+            kernel, bias = stored[f'kernel_{number}'].astype(np.float32), stored[f'bias_{number}']
+            windows = sliding_window_view(np.arange(side**2).reshape(side, side), kernel.shape[:2])[::stride, ::stride]
+            layers.append((windows.copy(), kernel.reshape(-1, len(bias)), bias))
+            side = len(windows)
+    return layers
 
 
 def face_logits(grey: np.ndarray) -> np.ndarray:
     """The log odds (2,) that grey levels (SIZE, SIZE) show a face: as a picture, and as a depth map."""
-    features = grey.astype(np.float32)[..., None]
-    features = (features - features.mean()) / (features.std() + np.float32(FAINTEST))
-    for number, ((kernel, bias), stride) in enumerate(zip(_layers(), STRIDES, strict=True)):
+    features = grey.astype(np.float32).reshape(-1, 1)
+    features -= features.mean()
+    features /= np.sqrt(np.vdot(features, features) / features.size) + np.float32(FAINTEST)
+    for number, (windows, kernel, bias) in enumerate(_layers()):
         if number:
-            features = np.maximum(features, 0)
-        windows = sliding_window_view(features, kernel.shape[:3])[::stride, ::stride]
+            np.maximum(features, 0, out=features)
         # Row by row, each product is too small for BLAS to wake its threads, which would then spin beside the model's.
-        features = windows.reshape(*windows.shape[:2], -1) @ kernel.reshape(-1, len(bias)) + bias
-    return features[0, 0]
+        features = features.take(windows, axis=0).reshape(len(windows), -1, len(kernel)) @ kernel
+        features = features.reshape(-1, len(bias))
+        features += bias
+    return features[0]

@@ -13,13 +13,18 @@ _LEAST_LOGIT = -0.75  # a little in favour of a face
 _SURE_LOGIT = 4  # needs no second look, which overturned no first above 2 among 1,000 photographs
 _LEAST_CONTRAST = 4  # deviation in grey levels, once noise is averaged out
 _LEAST_COARSE = 0.15  # share of the variance that is left between 8 x 8 blocks; noise and fine texture have none
+_BLOCK_MEANS = np.repeat(np.eye(8), SIZE // 8, axis=1) / (SIZE // 8)
 _WHITE, _MOST_WHITE = 250, 0.85  # a level, and the share of an image that may reach it
 _VIVID, _MOST_VIVID = 16, 0.1  # a gap between channels, and the share of a depth map that may have it
 
 
+def _variance(levels: np.ndarray) -> float:
+    """A third of the time that ``var`` takes on so few."""
+    flat = levels.ravel().astype(float)
+    return float(flat @ flat / flat.size - (flat.sum() / flat.size) ** 2)
+
+
 def _shows_a_face(grey: np.ndarray, modality: str) -> bool:
-    if grey.reshape(8, SIZE // 8, 8, SIZE // 8).mean(axis=(1, 3)).var() < _LEAST_COARSE * grey.var():
-        return False
     first = face_logits(grey)
     if first[int(modality == 'depth')] >= _SURE_LOGIT:
         return True
@@ -34,20 +39,21 @@ def _shows_a_face(grey: np.ndarray, modality: str) -> bool:
 
 def _inspect(cut: Image.Image, modality: str, margin: float, is_guarded: bool) -> Refusal | None:
     small = cut.resize((SIZE, SIZE), Image.Resampling.BILINEAR, middle(cut.size, margin), reducing_gap=2)
-    levels, grey = np.asarray(small), np.asarray(small.convert('L'))
+    levels = np.asarray(small)
+    grey = levels if levels.ndim == 2 else np.asarray(small.convert('L'))
     name = f'The {modality} image'
     # Black is how the model is told that a modality is missing, so a dead sensor would switch it off.
-    if (levels == levels[0, 0]).all() and len(cut.getcolors(1) or ()) == 1:
+    if cut.getcolors(1):
         return Refusal(f'{name} is blank. Check the sensor, or leave {modality} out on purpose.', 'dead_sensor')
     if not is_guarded:
         return None
     if modality == 'depth' and levels.ndim == 3 and (np.ptp(levels, axis=2) > _VIVID).mean() > _MOST_VIVID:
         return Refusal(f'{name} is in false colours. Give raw depth, such as a 16-bit PNG.', 'false_colours')
-    if (grey >= _WHITE).mean() > _MOST_WHITE:
+    if np.count_nonzero(grey >= _WHITE) > _MOST_WHITE * grey.size:
         return Refusal(f'{name} is nearly all white: the sensor is saturated.', 'saturated')
-    if grey.std() < _LEAST_CONTRAST:
+    if (variance := _variance(grey)) < _LEAST_CONTRAST**2:
         return Refusal(f'{name} shows almost nothing: the sensor is covered, or it is too dark.', 'covered')
-    if not _shows_a_face(grey, modality):
+    if _variance(_BLOCK_MEANS @ grey @ _BLOCK_MEANS.T) < _LEAST_COARSE * variance or not _shows_a_face(grey, modality):
         return Refusal(f'{name} is not a close view of a face. A whole frame needs a box, or detection.', 'not_a_face')
     return None
 

@@ -15,6 +15,7 @@ Cuts = list[Image.Image | None]  # a capture's 8-bit images at their own sizes; 
 MAX_MARGIN = 5
 _DEVIATIONS = {'depth': 6}  # half the range kept, in MADs; 3 for IR and any other sensor
 _OUT_OF_RANGE = 65535  # what some depth sensors write in place of 0
+_STRIP = 2**16  # pixels scaled at once, which then stay in the cache
 _VIEW_TOLERANCE = 0.02  # of the aspect ratio; 848 x 480 is the same view as 1280 x 720
 
 
@@ -24,14 +25,20 @@ def to_8_bits(readings: np.ndarray, deviations: float, face: np.ndarray | None =
     Where ``readings`` also show the surroundings, those of the ``face`` set the scale.
     """
     face = readings if face is None else face
-    valid = face[face != 0].astype(np.float64)
+    valid = face[face != 0]
     if not valid.size:
         return np.zeros(readings.shape, np.uint8)
-    median = np.median(valid)
+    valid = valid.astype(np.float32 if valid.dtype == np.uint16 else np.float64)  # fp32 holds 16 bits and their halves
+    median = float(np.median(valid, overwrite_input=True))
+    valid -= median
     # A flat surface has no deviation and takes the rule's limit: mid-grey at the median.
-    spread = max(float(np.median(np.abs(valid - median))), 1e-12) * deviations
-    levels = 255 * (readings.astype(np.float64) - median + spread) / (2 * spread)
-    return (np.clip(levels, 0, 255).round() * (readings != 0)).astype(np.uint8)
+    spread = max(float(np.median(np.abs(valid, out=valid), overwrite_input=True)), 1e-12) * deviations
+    scaled, rows = np.empty(readings.shape, np.uint8), max(1, _STRIP // readings[:1].size)
+    for top in range(0, len(readings), rows):
+        strip = readings[top : top + rows]
+        levels = 255 * (strip.astype(np.float64) - median + spread) / (2 * spread)
+        scaled[top : top + rows] = np.clip(levels, 0, 255).round() * (strip != 0)
+    return scaled
 
 
 def middle(size: tuple[int, int], margin: float) -> tuple[int, int, int, int]:

@@ -53,7 +53,7 @@ class OnnxScorer:
 
     def __call__(self, batch: Pixels) -> np.ndarray:
         scores = np.empty(len(batch.images), np.float32)
-        for mask in np.unique(batch.present, axis=0):
+        for mask in set(map(tuple, batch.present.tolist())):
             rows = (batch.present == mask).all(axis=1)
             images = batch.images[rows].transpose(1, 0, 3, 4, 2)  # (M, B, S, S, 3)
             inputs = {name: images[slot].copy() for slot, name in enumerate(self.calibration.modalities) if mask[slot]}

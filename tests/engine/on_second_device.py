@@ -35,6 +35,8 @@ trial = runpy.run_path(Path(__file__).parents[2] / 'tools/gpu_check.py')['Trial'
 with Unhurried():
     for name in sys.argv[1:]:
         trial.variant(name)
+    if 'fast' in sys.argv:
+        trial.distill('fast')
 if 'mmda_plus' in sys.argv:
     trial.export()
 print(f'{Unhurried.computed} operations ran on {torch.device("gpu")}')

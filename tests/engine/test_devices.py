@@ -20,7 +20,9 @@ from mmda_plugin.engine.train_step import GlobalBatchOptimWrapper
 from mmda_plugin.errors import MMDAError
 
 
-@pytest.mark.parametrize('variants', [('fast', 'a missing modality'), ('mmda_plus', 'mmda_plus, frozen')])
+@pytest.mark.parametrize(
+    'variants', [('fast', 'a missing modality'), ('mmda_plus', 'mmda_plus, frozen'), ('vit', 'mmdg', 'dadm', 'edge')]
+)
 def test_every_command_keeps_to_a_second_devices_rules(variants):
     printed = run('python', ROOT / 'tests/engine/on_second_device.py', *variants)
     assert int(re.search(r'(\d+) operations ran on gpu', printed)[1]) > 1000

@@ -7,7 +7,8 @@ from torch import Tensor
 def mean_and_deviation(x: Tensor, places: tuple[int, ...] = (1,)) -> tuple[Tensor, Tensor]:
     """Both (N, C), over the axes ``places`` of tokens (N, L, C) or of a feature map (N, C, H, W)."""
     mean = x.mean(dim=places, keepdim=True)
-    return mean.flatten(1), ((x - mean).square().mean(dim=places) + 1e-8).sqrt()
+    centred = x - mean  # multiplied by itself, as ONNX Runtime's power is slow
+    return mean.flatten(1), ((centred * centred).mean(dim=places) + 1e-8).sqrt()
 
 
 def texture_of(tokens: Tensor) -> Tensor:
