@@ -1,7 +1,7 @@
 import pytest
 import torch
 from mmengine.optim import OptimWrapper
-from mmengine.registry import init_default_scope
+from mmengine.registry import DefaultScope, init_default_scope
 from mmpretrain.registry import DATASETS, MODELS
 from support import ROOT
 from torch.utils.data import default_collate
@@ -68,3 +68,9 @@ def test_a_config_builds_and_takes_a_step(name, data_root):
         assert all(weights.grad is not None for weights in model.parameters() if weights.requires_grad)
     with torch.no_grad():
         assert all(0 <= sample.pred_score[1] <= 1 for sample in model.eval().test_step(batch))
+
+
+def test_a_dataset_builds_where_no_runner_has_set_a_scope(data_root):
+    settings = load_config('mmda/p1_cpw_s.py').test_dataloader.dataset | {'data_root': data_root}
+    with DefaultScope.overwrite_default_scope('mmengine'):
+        assert len(DATASETS.build(settings)) == 25

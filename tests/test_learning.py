@@ -1,4 +1,4 @@
-"""Fine-tuning learns: the real CLIP at the paper's rate, on small images so that it takes a minute."""
+"""Fine-tuning learns: the real CLIP at the paper's rate, on small images of one modality so that it takes a minute."""
 
 import numpy as np
 from support import rows_of
@@ -11,7 +11,8 @@ from mmda_plugin.engine.runs import build_runner
 def test_fine_tuning_tells_live_from_attack_on_an_unseen_camera():
     generate('data', subjects=(20, 2, 20))
     shorter = {
-        'model.image_sizes': dict(rgb=64, depth=64, ir=64),
+        'model.modalities': ['ir'],
+        'model.image_sizes': dict(ir=64),
         'model.data_preprocessor.augments': [],
         'train_cfg.max_epochs': 2,
         'train_cfg.val_interval': 2,

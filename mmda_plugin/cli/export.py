@@ -29,4 +29,4 @@ def run(args: Namespace) -> None:
         )
     else:
         print(export_onnx(loaded, args.out))
-    print(f'Wrote {args.out} ({args.out.stat().st_size / 1e6:.0f} MB)')
+    print(f'Wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB)')

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine.dataset import BaseDataset, Compose
-from mmpretrain.registry import DATASETS
+from mmpretrain.registry import DATASETS, TRANSFORMS
 from mmpretrain.structures import DataSample
 
 from ..errors import MMDAError
@@ -75,8 +75,10 @@ class MultimodalFASDataset(BaseDataset):
         self._guarded: Sequence[str] | None = None
         # Not the domains: the parts of a ConcatDataset must agree on these.
         metainfo = dict(modalities=self.modalities, image_size=image_size)
-        super().__init__(metainfo=metainfo, data_root=str(self.root), pipeline=list(pipeline), lazy_init=True)
-        self.pipeline.transforms = [step for step in self.pipeline.transforms if not isinstance(step, LoadCapture)]
+        # Built here, as MMEngine would look in the default scope, which only a Runner sets.
+        steps = [TRANSFORMS.build(step) if isinstance(step, dict) else step for step in pipeline]
+        steps = [step for step in steps if not isinstance(step, LoadCapture)]
+        super().__init__(metainfo=metainfo, data_root=str(self.root), pipeline=steps, lazy_init=True)
 
     def full_init(self) -> None:
         """The lists are read already."""

@@ -12,7 +12,7 @@ from mmda_plugin.deploy import distill, lessons
 from mmda_plugin.deploy.student import soft_labels
 from mmda_plugin.models import RidgeHead
 
-TINY = ['model.backbone.pretrained=False', 'model.backbone.stages=2']
+TINY = ['model.backbone.pretrained=False', 'model.backbone.stages=1']
 
 
 @pytest.fixture

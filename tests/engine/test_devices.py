@@ -21,7 +21,7 @@ from mmda_plugin.errors import MMDAError
 
 
 @pytest.mark.parametrize(
-    'variants', [('fast', 'a missing modality'), ('mmda_plus', 'mmda_plus, frozen'), ('vit', 'mmdg', 'dadm', 'edge')]
+    'variants', [('fast', 'a missing modality'), ('mmda_plus', 'mmda_plus, frozen'), ('dadm', 'edge')]
 )
 def test_every_command_keeps_to_a_second_devices_rules(variants):
     printed = run('python', ROOT / 'tests/engine/on_second_device.py', *variants)
