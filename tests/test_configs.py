@@ -1,9 +1,9 @@
 import pytest
 import torch
 from mmengine.optim import OptimWrapper
-from mmengine.registry import DefaultScope, init_default_scope
+from mmengine.registry import init_default_scope
 from mmpretrain.registry import DATASETS, MODELS
-from support import ROOT
+from support import ROOT, run
 from torch.utils.data import default_collate
 
 from mmda_plugin.configs import load_config, recipe_overrides
@@ -71,6 +71,8 @@ def test_a_config_builds_and_takes_a_step(name, data_root):
 
 
 def test_a_dataset_builds_where_no_runner_has_set_a_scope(data_root):
-    settings = load_config('mmda/p1_cpw_s.py').test_dataloader.dataset | {'data_root': data_root}
-    with DefaultScope.overwrite_default_scope('mmengine'):
-        assert len(DATASETS.build(settings)) == 25
+    program = (
+        'from mmda_plugin.configs import load_config; from mmpretrain.registry import DATASETS\n'
+        "print(len(DATASETS.build(load_config('mmda/p1_cpw_s.py').test_dataloader.dataset)), 'captures')"
+    )
+    assert '25 captures' in run('python', '-c', program, MMDA_DATA_ROOT=str(data_root))
