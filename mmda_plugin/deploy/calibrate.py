@@ -10,8 +10,8 @@ import torch
 from ..datasets.capture_set import CaptureSet, Faces
 from ..engine.calibration import Embedded
 from ..errors import MMDAError
-from ..files import PathLike, require_new
-from ..runtime.checkpoints.format import fingerprints_in, model_only, plain, write_checkpoint
+from ..files import PathLike
+from ..runtime.checkpoints.format import fingerprints_in, model_only, plain, require_new_checkpoint, write_checkpoint
 from ..runtime.checkpoints.loading import Loaded
 from ..runtime.checkpoints.scorer import CheckpointScorer
 from .adaptation import Names, adapt
@@ -46,7 +46,7 @@ def calibrate_checkpoint(
     apcer: float | None = None,
 ) -> str:
     """Write an adapted checkpoint to ``out``, a new file, and return what changed."""
-    require_new(Path(out))
+    require_new_checkpoint(Path(out))
     labels = _labels(captures, all_live)
     goal = Goal.choose(labels, bpcer, apcer)
     if goal.name == 'map' and 'maps' not in loaded.calibration.statistics:

@@ -16,9 +16,15 @@ from .. import __version__
 from ..configs import dataset_configs
 from ..datasets.capture_set import CaptureSet
 from ..errors import MMDAError
-from ..files import require_new
 from ..models import MMDAClassifier
-from ..runtime.checkpoints.format import FORMAT_VERSION, plain, read_checkpoint, signature, write_checkpoint
+from ..runtime.checkpoints.format import (
+    FORMAT_VERSION,
+    plain,
+    read_checkpoint,
+    require_new_checkpoint,
+    signature,
+    write_checkpoint,
+)
 from ..runtime.checkpoints.loading import Loaded
 from ..runtime.checkpoints.scorer import CheckpointScorer
 from .lessons import gather_lessons
@@ -92,7 +98,7 @@ def _teach(teacher: Loaded, digest: str, captures: CaptureSet, config: Config, s
 
 def distill(teacher: Loaded, teacher_file: Path, captures: CaptureSet, config: Config, steps: int, out: Path) -> str:
     """Write the student of ``config`` to ``out``, a new file, and return how well it agrees with the teacher."""
-    require_new(out)
+    require_new_checkpoint(out)
     with teacher_file.expanduser().open('rb') as file:
         digest = hashlib.file_digest(file, 'sha256').hexdigest()
     try:

@@ -94,3 +94,9 @@ def test_soft_labels_are_a_half_on_the_threshold_whatever_the_teachers_scale():
     labels = soft_labels(margins)
     torch.testing.assert_close(labels[:, 0], labels[:, 1], equal_nan=True)
     assert labels[0, 0] < labels[1, 0] == 0.5 < labels[2, 0] < 1
+
+
+@pytest.mark.parametrize('command', ['distill', 'calibrate'])
+def test_a_checkpoint_is_never_written_under_an_exports_name(command, trained, data_root):
+    printed = mmda(command, trained / 'best.pth', data_root / 'lists/S-val.txt', '--out', 'model.onnx', status=1)
+    assert 'would be taken for an export' in printed

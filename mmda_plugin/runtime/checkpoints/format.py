@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ...decision.calibration import Calibration
 from ...errors import MMDAError
-from ...files import PathLike, atomic_path
+from ...files import PathLike, atomic_path, require_new
 from .migrations import upgrade
 
 FORMAT_VERSION = 3
@@ -47,6 +47,12 @@ def calibration_in(checkpoint: dict[str, Any]) -> Calibration | None:
 def fingerprints_in(checkpoint: dict[str, Any]) -> np.ndarray:
     """Of the captures that trained, validated or calibrated it, as far as it records them."""
     return np.array(checkpoint.get('meta', {}).get('seen', torch.empty(0, dtype=torch.int64)).numpy())
+
+
+def require_new_checkpoint(path: Path) -> None:
+    if path.suffix.lower() == '.onnx':
+        raise MMDAError(f'{path} would be taken for an export. Write a .pth file, and give that to `mmda export`.')
+    require_new(path)
 
 
 def write_checkpoint(checkpoint: dict[str, Any], path: PathLike) -> None:
