@@ -60,6 +60,7 @@ class AtomicCheckpointHook(Hook):
         self.background = torch.cuda.is_available() if background is None else background
         self.history: list[dict[str, float]] = []
         self._best: tuple[float, ...] | None = None
+        self._chosen: int | None = None  # the epoch or iteration in best.pth, which a resumed run may not have reached
         self._losses: list[dict[str, float]] = []
         self._unsaved: _Period | None = None
         self._replaced: list[Path] = []
@@ -93,6 +94,7 @@ class AtomicCheckpointHook(Hook):
             raise MMDAError(f'{path} was trained on the domains {then}, so a run on {now} cannot resume there.')
         require_same_run(runner, best, path)
         self._best = self.rule(best['meta']['metrics'])
+        self._chosen = best['meta']['epoch' if by_epoch(runner) else 'iter']
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         upgrade(checkpoint)  # a plain Runner opens the file itself
@@ -138,8 +140,6 @@ class AtomicCheckpointHook(Hook):
         self._unsaved = None
         unit, done, is_due = period
         is_best = metrics is not None and (self._best is None or self.rule(metrics) < self._best)
-        if is_best:
-            self.history[-1]['best_so_far'] = True
         if runner.rank != 0 or not (is_best or is_due):
             return
         trained = [weights for weights in runner.model.parameters() if weights.requires_grad]
@@ -147,12 +147,12 @@ class AtomicCheckpointHook(Hook):
             raise MMDAError(f'The weights are not finite after {unit} {done}; earlier checkpoints are intact.')
         self._wait()
 
+        if metrics is not None and is_best:
+            self._best, self._chosen = self.rule(metrics), done
+            runner.logger.info(f'{unit.title()} {done} is the best on validation so far.')
         checkpoint = snapshot(runner, metrics=metrics, **{unit: done}) | training_state(runner)
         checkpoint['history'] = self.history
         runner.call_hook('before_save_checkpoint', checkpoint=checkpoint)
-        if metrics is not None and is_best:
-            self._best = self.rule(metrics)
-            runner.logger.info(f'{unit.title()} {done} is the best on validation so far.')
         job = (Path(runner.work_dir), plain(checkpoint, copy=self.background), is_best, period)
         if self.background:
             writer = ThreadPoolExecutor(1)
@@ -166,7 +166,8 @@ class AtomicCheckpointHook(Hook):
         if is_best:
             written.append(work_dir / 'best.pth')
             write_checkpoint(model_only(checkpoint), written[-1])
-        write_text(work_dir / 'history.json', json.dumps(checkpoint['history'], indent=1))
+        history = [entry | {'chosen': entry.get(period.unit) == self._chosen} for entry in checkpoint['history']]
+        write_text(work_dir / 'history.json', json.dumps(history, indent=1))
         if period.is_due:
             written.append(work_dir / f'{period.unit}_{period.done}.pth')
             write_checkpoint(checkpoint, written[-1])

@@ -75,7 +75,7 @@ def training(history: list[dict[str, float]]) -> bytes:
     panels = {f'Training: {key.removeprefix("train_")}': {key: None} for key in parts or ['train_loss']}
     lines: dict[str, Any] = panels | {'Source validation: loss': {'val_loss': None}}
     lines['Source validation, %'] = {'val_eer': 'EER', 'val_acer': 'ACER'}
-    chosen = [period[unit] for period in history if period.get('best_so_far')][-1:]
+    chosen = [period[unit] for period in history if period.get('chosen')]
     with drawing(math.ceil(len(lines) / 3), 3) as canvas:
         for axes, (title, labels) in zip(canvas.axes, lines.items(), strict=False):
             for (key, label), colour in zip(labels.items(), (LIVE, ATTACK), strict=False):

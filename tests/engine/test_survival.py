@@ -1,5 +1,6 @@
 """Kills, full disks, second runs and bad checkpoints."""
 
+import json
 import multiprocessing
 import os
 import random
@@ -57,6 +58,33 @@ def test_a_killed_run_resumes_to_the_same_weights(data_root):
             assert_same_weights(work_dir / name, Path('whole', name))
         assert (work_dir / 'history.json').read_text() == Path('whole/history.json').read_text()
     assert in_a_save
+
+
+def test_a_run_stopped_after_any_write_resumes_to_the_same_files(data_root, monkeypatch):
+    """A random kill seldom falls between two writes, so the folder is copied after each."""
+    stops, replace = [], os.replace
+
+    def replace_and_copy(source, target):
+        replace(source, target)
+        if Path(target).with_name('best.pth').exists():
+            stops.append(shutil.copytree('work', f'stop{len(stops)}'))
+
+    options = ['--resume', '--cfg-options', RATE, 'train_cfg.max_epochs=3', 'default_hooks.checkpoint.interval=2']
+    with monkeypatch.context() as patch:
+        patch.setattr(os, 'replace', replace_and_copy)
+        train(data_root, 'work', *options)
+    whole = Path('work').rename('whole')
+    history = json.loads((whole / 'history.json').read_text())
+    best = torch.load(whole / 'best.pth', weights_only=True)['meta']['epoch']
+    assert [epoch['epoch'] for epoch in history if epoch['chosen']] == [best]
+    assert len(stops) >= 8
+    for stop in stops:
+        Path(stop).rename('work')
+        train(data_root, 'work', *options)
+        for name in ('best.pth', 'epoch_3.pth'):
+            assert_same_weights(f'work/{name}', whole / name)
+        assert json.loads(Path('work/history.json').read_text()) == history
+        shutil.rmtree('work')
 
 
 @pytest.mark.skipif(not Path('/dev/full').exists(), reason='needs a device that is always full')
