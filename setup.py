@@ -62,6 +62,6 @@ setup(
         'realsense': ['pyrealsense2'],
         'dev': ['mypy', 'pytest', 'pytest-xdist', 'ruff', 'tensorboard'],
     },
-    entry_points={'console_scripts': ['mmda = mmda_plugin.cli:main']},
+    entry_points={'console_scripts': ['mmda = mmda_plugin.cli:program']},
     cmdclass={'build_py': BuildWithMim},
 )

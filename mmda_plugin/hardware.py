@@ -34,6 +34,15 @@ def native_precisions(device: torch.device) -> tuple[str, ...]:
     return ('bf16', 'fp32') if device.type == 'cpu' and cpu_has_bf16() else ('fp32',)
 
 
+@cache
+def prefers_onednn(dtype: torch.dtype) -> bool:
+    """Whether oneDNN multiplies matrices faster than PyTorch's default, MKL, on this CPU.
+
+    MKL leaves AMD's AVX-512 unused, but with only AVX2 it is the faster by a quarter.
+    """
+    return dtype != torch.float32 or torch.backends.cpu.get_cpu_capability() == 'AVX512'
+
+
 def describe_device(device: torch.device) -> str:
     if device.type == 'cuda':
         return torch.cuda.get_device_name(device)

@@ -2,7 +2,7 @@
 
 import sys
 
-from mmda_plugin.cli import main
+from mmda_plugin.cli import program
 
 if __name__ == '__main__':
-    sys.exit(main(['test', *sys.argv[1:]]))
+    sys.exit(program('test'))

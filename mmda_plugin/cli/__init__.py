@@ -1,6 +1,8 @@
 """The ``mmda`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -47,3 +49,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def program(*command: str) -> int:
+    """``main`` as a process of its own, which may change how Python collects garbage."""
+    # PyTorch and MMPretrain make a million objects that last. Sweeping them, as they load and again at the exit,
+    # would be a third of a short command. Young objects are collected as usual.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
+    return main([*command, *sys.argv[1:]])

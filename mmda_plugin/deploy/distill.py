@@ -101,12 +101,15 @@ def distill(teacher: Loaded, teacher_file: Path, captures: CaptureSet, config: C
     require_new_checkpoint(out)
     with teacher_file.expanduser().open('rb') as file:
         digest = hashlib.file_digest(file, 'sha256').hexdigest()
+    lock = out.with_name(f'.{out.name}.lock')
     try:
-        with FileLock(out.with_name(f'.{out.name}.lock'), blocking=False):
+        with FileLock(lock, blocking=False):
+            require_new_checkpoint(out)  # another run may have just finished
             progress = _Progress(out.with_name(f'.{out.name}.progress'))
             checkpoint, report = _teach(teacher, digest, captures, config, steps, progress)
             write_checkpoint(checkpoint, out)
             progress.path.unlink(missing_ok=True)
     except Timeout:
         raise MMDAError(f'Another run is writing {out}. Wait, or choose another name.') from None
+    lock.unlink(missing_ok=True)  # the output now keeps other runs away
     return report

@@ -56,6 +56,11 @@ def _worst_errors(scores: Scores, faces: Path | None, heat_map: HeatMap | None) 
     ]
 
 
+def _run_name(folder: Path) -> str:
+    """A protocol keeps a run in ``<run>/seed_N``."""
+    return f'{folder.parent.name}, {folder.name.replace("_", " ")}' if folder.name.startswith('seed_') else folder.name
+
+
 def write_report(
     work_dir: Path, out: Path | None = None, faces: Path | None = None, heat_map: HeatMap | None = None
 ) -> Path:
@@ -73,7 +78,7 @@ def write_report(
 
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     page = pages.get_template('report.html').render(
-        name=work_dir.resolve().name,
+        name=_run_name(work_dir.resolve()),
         summary=summary,
         notes=notes(summary),
         tables=summary_tables(summary),

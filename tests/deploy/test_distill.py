@@ -31,7 +31,7 @@ def teach(trained, data_root):
 def test_a_student_follows_its_teacher_and_is_an_ordinary_checkpoint(teach, trained, data_root):
     report = teach('student.pth', steps=60, options=['model.data_preprocessor.augments=[]', 'model.head.penalty=0.01'])
     assert float(report.splitlines()[8].split('|')[3]) >= 75
-    assert sorted(path.name for path in Path().glob('*student*') if path.suffix != '.lock') == ['student.pth']
+    assert sorted(path.name for path in Path().glob('*student*')) == ['student.pth']
 
     teacher, student = FASInferencer(trained / 'best.pth'), FASInferencer('student.pth')
     captures = [one for name in data_root.glob('lists/*') for one in captures_of(data_root, name.stem)]

@@ -15,6 +15,11 @@ TOWER = dict(image_size=32, patch_size=8, width=64, head_width=16, layers=3)
 IMAGES = torch.randn(5, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 
 
+@pytest.fixture(params=[False, True], ids=['mkl', 'onednn'])
+def either_library(request, monkeypatch):
+    monkeypatch.setattr('mmda_plugin.hardware.prefers_onednn', lambda dtype: request.param)
+
+
 def small(name='ViT-B-16-quickgelu', **changes):
     torch.manual_seed(0)
     return randomize(OpenCLIPBackbone(name, None, 32, TOWER | changes), 0.03)
@@ -40,7 +45,7 @@ def test_real_weights_give_open_clips_embeddings(data_root):
 
 @pytest.mark.parametrize('name', ['ViT-B-16-quickgelu', 'ViT-B-16'])
 @pytest.mark.parametrize(('bf16', 'tolerance'), [(False, 1e-5), (True, 3e-2)])
-def test_outputs_and_gradients_match_the_plain_path(name, bf16, tolerance):
+def test_outputs_and_gradients_match_the_plain_path(name, bf16, tolerance, either_library):
     backbone = small(name)
     weights, direction = list(backbone.parameters()), torch.randn(5, 32)
     expected = backbone.visual(IMAGES)
@@ -55,7 +60,7 @@ def test_outputs_and_gradients_match_the_plain_path(name, bf16, tolerance):
 
 @torch.no_grad()
 @pytest.mark.parametrize('count', [5, 400])  # the larger batch packs its weights
-def test_an_update_in_place_is_never_missed(count):
+def test_an_update_in_place_is_never_missed(count, either_library):
     backbone, images = small().eval(), torch.randn(count, 3, 32, 32)
     with backbone.fixed_weights():
         backbone(images)

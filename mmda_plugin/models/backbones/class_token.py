@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from ... import hardware
 from ...internals.torch import pack_weight, packed_linear
 
 Taps = Mapping[int, Callable[[Tensor], Tensor]]  # by block, from 1: its tokens (N, L, W) to features (N, F)
@@ -28,17 +29,12 @@ class Dense(NamedTuple):
     weight: Tensor
     bias: Tensor | None
     activation: str = 'none'
+    as_convolution: bool = False  # which is how training reaches oneDNN in fp32
 
     def __call__(self, x: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
             return packed_linear(x, self.weight, self.bias, self.activation)
-        if (
-            x.device.type == 'cpu'
-            and x.dtype == torch.float32
-            and self.weight.requires_grad
-            and torch.is_grad_enabled()
-        ):
-            # As a convolution it goes to oneDNN, which is faster than the default on AMD processors.
+        if self.as_convolution and self.weight.requires_grad and torch.is_grad_enabled():
             return F.conv2d(x[:, None].permute(0, 3, 1, 2), self.weight[..., None, None], self.bias)[:, :, 0].mT
         return F.linear(x, self.weight, self.bias)
 
@@ -82,15 +78,16 @@ class ClassTokenViT:
     ) -> None:
         self.visual, self.packed = visual, packed
         self.dtype, self.stem_dtype, self.weight_dtype = dtype, stem_dtype, weight_dtype
-        self.patches = Dense(self._matrix(visual.conv1.weight.flatten(1), stem_dtype), None)
+        self.patches = self._layer(visual.conv1.weight.flatten(1), None, stem_dtype)
         self.blocks = [self._block(block) for block in visual.transformer.resblocks]
 
-    def _matrix(self, weight: Tensor, dtype: torch.dtype) -> Tensor:
-        return pack_weight(weight.to(dtype), _CAPTURE_TOKENS) if self.packed else weight.to(dtype)
+    def _layer(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, activation: str = 'none') -> Dense:
+        as_convolution = weight.device.type == 'cpu' and dtype == torch.float32 and hardware.prefers_onednn(dtype)
+        weight = pack_weight(weight.to(dtype), _CAPTURE_TOKENS) if self.packed else weight.to(dtype)
+        return Dense(weight, None if bias is None else bias.to(dtype), activation, as_convolution)
 
     def _dense(self, weight: Tensor, bias: Tensor, activation: str = 'none') -> Dense:
-        weight, bias = weight.to(self.weight_dtype), bias.to(self.weight_dtype)
-        return Dense(self._matrix(weight, self.dtype), bias.to(self.dtype), activation)
+        return self._layer(weight.to(self.weight_dtype), bias.to(self.weight_dtype), self.dtype, activation)
 
     def _block(self, block: Any) -> Block:
         attention, (first, activation, second) = block.attn, block.mlp

@@ -9,6 +9,7 @@ from mmengine.model import BaseModule
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
+from ... import hardware
 from ...errors import MMDAError
 from ...internals.open_clip import build_image_tower
 from ...internals.torch import can_pack
@@ -141,7 +142,8 @@ class OpenCLIPBackbone(BaseModule):
         parts, packed = (images,), False
         if device == 'cpu' and not torch.is_grad_enabled():
             parts = images.split(max(1, _CPU_CHUNK_PIXELS // images.shape[-1] ** 2))
-            packed = can_pack(dtype) and (self._prepared is not None or len(parts) > 1)
+            is_reused = self._prepared is not None or len(parts) > 1
+            packed = is_reused and can_pack(dtype) and hardware.prefers_onednn(dtype)
         prepared = {} if self._prepared is None else self._prepared
         key = (images.device, dtypes, packed, torch.is_grad_enabled())
         if key not in prepared:

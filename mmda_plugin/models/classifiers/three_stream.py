@@ -71,7 +71,8 @@ class ThreeStreamClassifier(ImageNetClassifier):
                 x = x + attended
                 normed = block.norm2(x)
                 term, for_losses = exchange(attended.unflatten(0, shape), normed.unflatten(0, shape))
-                x = x + block.mlp(normed) + term.flatten(0, 1)
+                read = slice(1 if block is vit.blocks[-1] else None)  # only the class token leaves the last block
+                x = x[:, read] + block.mlp(normed[:, read]) + term.flatten(0, 1)[:, read]
                 left.append(for_losses)
         return vit.norm(x[:, 0]).unflatten(0, shape), left
 
