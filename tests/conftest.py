@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Two test processes share two cores.
@@ -7,6 +8,10 @@ import pytest
 from support import SMOKE, mmda
 
 from mmda_plugin.datasets.synthetic import generate
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would sweep all of PyTorch
 
 
 @pytest.fixture(autouse=True)

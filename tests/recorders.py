@@ -13,8 +13,8 @@ def write_video(path, frames, fps=10, rotation=0, **options):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), 'w', options=options) as container:
         stream = container.add_stream('libvpx-vp9' if str(path).endswith('webm') else 'mpeg4', fps)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.bit_rate = 2_000_000
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.bit_rate = 2_000_000
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

@@ -34,10 +34,10 @@ def video_frames(path: PathLike, modalities: Sequence[str]) -> Frames:
         raise MMDAError(f'{path} is truncated to nothing.')
     try:
         with open(path, 'rb') as file, av.open(file, 'r', container_options=_CONTAINERS) as container:
-            if not (container.streams.video and container.streams.video[0].width):
+            stream = next(iter(container.streams.video), None)
+            if not (stream and stream.codec_context and stream.codec_context.width):
                 raise MMDAError('it is truncated, or holds no video')
-            stream = container.streams.video[0]
-            check_size(stream.width, stream.height)
+            check_size(stream.codec_context.width, stream.codec_context.height)
             packets, end = 0, 0.0
             for packet in container.demux():
                 if packet.is_corrupt:

@@ -53,6 +53,8 @@ def test_a_failed_run_is_reported_and_only_it_is_repeated(protocol, trainings):
     Path('work/p3_cw_ps/seed_1/epoch_1.pth').mkdir(parents=True)
     assert 'error: work/p3_cw_ps/seed_1' in protocol('p3', '--seeds', 0, 1, status=1)
     assert [row['seeds'] for row in rows_of('work/p3.csv')] == ['1', '2']
+    mmda('report', 'work/p3_cw_ps/seed_0')
+    assert '<title>p3_cw_ps, seed 0:' in Path('work/p3_cw_ps/seed_0/report.html').read_text()
     Path('work/p3_cw_ps/seed_1/epoch_1.pth').rmdir()
     trainings.clear()
     printed = protocol('p3', '--seeds', 0, 1)

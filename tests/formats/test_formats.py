@@ -27,6 +27,8 @@ REFITTED = [0.959125, 0.282209], [0.5, 0.5]
         ('format_2.ckpt', 'model.pth', *CALIBRATED),
         ('format_3.ckpt', 'model.pth', *REFITTED),
         ('format_2_export.bin', 'model.onnx', *REFITTED),
+        ('format_3_edge.ckpt', 'model.pth', [0.174961, 0.56311], [0.4466844, 0.389161]),
+        ('format_3_student.ckpt', 'model.pth', [0.022324, 0.167125], [0.3639838, 0.2859513]),
     ],
 )
 def test_a_model_keeps_its_scores_and_thresholds(name, opened_as, scores, thresholds):
