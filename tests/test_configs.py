@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 from mmengine.optim import OptimWrapper
@@ -7,6 +9,8 @@ from support import ROOT, run
 from torch.utils.data import default_collate
 
 from mmda_plugin.configs import load_config, recipe_overrides
+from mmda_plugin.datasets.layout import find_lists
+from mmda_plugin.errors import MMDAError
 
 NAMES = sorted(
     path.relative_to(ROOT / 'configs').as_posix()
@@ -76,3 +80,9 @@ def test_a_dataset_builds_where_no_runner_has_set_a_scope(data_root):
         "print(len(DATASETS.build(load_config('mmda/p1_cpw_s.py').test_dataloader.dataset)), 'captures')"
     )
     assert '25 captures' in run('python', '-c', program, MMDA_DATA_ROOT=str(data_root))
+
+
+@pytest.mark.parametrize(('domain', 'advice'), [('own', 'mmda prepare folder'), ('W', 'licence agreement')])
+def test_a_missing_list_says_how_to_get_that_kind(domain, advice):
+    with pytest.raises(MMDAError, match=advice):
+        find_lists(Path('data'), [domain], 'train')

@@ -56,11 +56,15 @@ def find_lists(root: Path, domains: Sequence[str], split: str, files: str | Sequ
 
 
 def _no_data_message(missing: list[Path]) -> str:
+    problem = f'No data: cannot find {", ".join(map(str, missing))}.\n'
+    where = 'The data root is ./data, unless MMDA_DATA_ROOT or --data-root names another.'
+    if not any(path.stem.rpartition('-')[0] in DATASET_NAMES for path in missing):
+        return f'{problem}`mmda prepare folder FOLDER --domain NAME` writes the lists of your own captures.\n{where}'
     return (
-        f'No data: cannot find {", ".join(map(str, missing))}.\n'
+        f'{problem}'
         f'  1. Get {", ".join(DATASET_NAMES.values())} from their owners; each needs a licence agreement.\n'
         f'  2. Copy the twelve lists from {LISTS_SOURCE} to <data root>/lists/.\n'
         '  3. Run `mmda prepare` on each dataset (see docs/data.md).\n'
-        'The data root is ./data, unless MMDA_DATA_ROOT or --data-root names another.\n'
+        f'{where}\n'
         'To try everything on synthetic data instead, run `make demo` or `mmda demo`.'
     )

@@ -78,7 +78,7 @@ def calibrate_checkpoint(
     counts = ', '.join(f'{count} {kind}' for kind, count in kinds.items())
     lines = [
         f'Calibrated for: {goal}, in {precision}.',
-        f'From {len(set(names.videos))} videos or lone captures: {counts}.',
+        f'Captures: {counts}, from {len(set(names.videos))} videos or lone images.',
     ]
     lines += [*faces.notes(), *changes]
     if (data.labels == 1).all():

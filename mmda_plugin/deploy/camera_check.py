@@ -13,6 +13,7 @@ from ..runtime.checkpoints.scorer import CheckpointScorer
 from .goals import FEWEST_FOR_SHIFT
 
 _FAR = 1.0  # deviations of the source's live faces
+_MOST_ACCEPTED = 25  # percent of a camera's attacks, past which it needs a refit however its live faces score
 
 
 def check_camera(loaded: Loaded, captures: CaptureSet) -> str:
@@ -31,19 +32,23 @@ def check_camera(loaded: Loaded, captures: CaptureSet) -> str:
     lines = [*faces.notes(), f'With {name}, {rejected:.0f}% of {len(live)} live captures are rejected.']
     if (labels == UNLABELLED).any():
         lines.append('Unlabelled captures were taken to be live.')
+    accepted = 100 * np.mean(is_live(attacks, threshold)) if len(attacks) else 0
     if len(attacks):
-        lines.append(f'{100 * np.mean(is_live(attacks, threshold)):.0f}% of {len(attacks)} attacks are accepted.')
+        lines.append(f'{accepted:.0f}% of {len(attacks)} attacks are accepted.')
     mean, deviation = calibration.statistics.get('live', np.zeros((subset + 1, 2)))[subset].tolist()
     if not deviation:
         return '\n'.join([*lines, 'This checkpoint does not record how its own live faces scored, so cannot compare.'])
     shift = (live_statistics(live, threshold)[0] - mean) / deviation
     side = 'above' if shift > 0 else 'below'
-    lines.append(f"They score {abs(shift):.1f} deviations {side} the live faces that set the model's threshold.")
-    if abs(shift) > _FAR or not faces.depth_forms <= set(calibration.depth_forms):
-        cause = (
-            'The camera is far from those' if abs(shift) > _FAR else 'Its depth is in a form that is new to the model'
-        )
-        return '\n'.join([*lines, f'{cause}: calibrate, with attacks if you can.'])
-    return '\n'.join(
-        [*lines, 'The camera is near those. Calibrating with attacks may still help; without, it will not.']
+    lines.append(
+        f"The live captures score {abs(shift):.1f} deviations {side} the live faces that set the model's threshold."
     )
+    if abs(shift) > _FAR:
+        advice = 'The camera is far from those: calibrate, with attacks if you can.'
+    elif not faces.depth_forms <= set(calibration.depth_forms):
+        advice = 'Its depth is in a form that is new to the model: calibrate, with attacks if you can.'
+    elif accepted > _MOST_ACCEPTED:
+        advice = 'That is near, but too many attacks pass: calibrate with both classes.'
+    else:
+        advice = 'The camera is near those. Calibrating with attacks may still help; without, it will not.'
+    return '\n'.join([*lines, advice])

@@ -75,7 +75,7 @@ def _open(rs: Any, context: Any, source: str) -> Any:
     for device in context.query_devices():
         if serial in ('', device.get_info(rs.camera_info.serial_number)):
             return device
-    raise MMDAError(f'{source} is not connected.')
+    raise MMDAError(f'No RealSense camera{f" with the serial number {serial}" if serial else ""} is connected.')
 
 
 def _profiles(sensor: Any, is_playback: bool) -> list[Any]:

@@ -175,7 +175,7 @@ def test_calibrating_takes_the_folders_labels_and_counts_videos(trained, data_ro
     assert 'needs 10 videos or lone captures of print or more, but there are 5' in mmda(
         *command, '--apcer', 10, status=1
     )
-    assert 'From 10 videos or lone captures: 10 live, 15 print' in mmda(*command)
+    assert 'Captures: 10 live, 15 print, from 10 videos' in mmda(*command)
 
     assert len(mmda('infer', 'new.pth', 'mine', '--pool').splitlines()) == 10
     assert len(mmda('infer', 'new.pth', 'mine/live/p0', '--pool').splitlines()) == 2

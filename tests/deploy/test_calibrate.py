@@ -110,6 +110,15 @@ def test_live_faces_move_a_far_threshold_and_only_once(trained, data_root):
     assert '--bpcer 5' in mmda('calibrate', old, *camera, '--out', 'old.pth', status=1)
 
 
+def test_a_near_camera_whose_attacks_pass_is_told_to_calibrate(trained, data_root):
+    lines = [line for name in 'CPW' for line in (data_root / f'lists/{name}-val.txt').read_text().splitlines()]
+    Path('both.txt').write_text('\n'.join(lines))
+    Path('live.txt').write_text('\n'.join(line for line in lines if line.endswith('1')))
+    model = ['--data-root', data_root, '--checkpoint', trained / 'best.pth']
+    assert 'The camera is near those' in mmda('check', 'live.txt', *model)
+    assert 'too many attacks pass' in mmda('check', 'both.txt', *model)
+
+
 def test_a_small_shift_is_left_alone():
     assert [excess_shift(margin, np.array([3.0, 2.0])) for margin in (0, 2.5, 3.9, 6)] == [-2, 0, 0, 2]
 

@@ -101,7 +101,7 @@ def test_a_truncated_realsense_recording_is_an_error(rs, trained):
 def test_a_camera_gives_frames_until_told_to_stop(rs, monkeypatch):
     camera = SoftwareCamera(rs, 120, 160)
     monkeypatch.setattr(rs, 'context', lambda: SimpleNamespace(query_devices=lambda: [camera.device]))
-    with pytest.raises(MMDAError, match='realsense:8 is not connected'):
+    with pytest.raises(MMDAError, match='No RealSense camera with the serial number 8 is connected'):
         list(Recording('realsense:8'))
     done = threading.Event()
 
@@ -152,7 +152,7 @@ def test_recordings_go_from_a_folder_to_a_verdict(suffix, data_root, monkeypatch
 
     train_smoke('data', 'work', *[f'{stage}_dataloader.dataset.domains=door' for stage in ('train', 'val')])
     printed = mmda('calibrate', 'work/best.pth', 'door', '--detect', '--out', 'mine.pth')
-    assert 'From 6 videos or lone captures: 6 live, 6 replay' in printed
+    assert 'Captures: 6 live, 6 replay, from 6 videos' in printed
     take = f'door/person0/live/take.{suffix}'
     result = json.loads(mmda('infer', 'mine.pth', take, '--detect', '--fps', 4, '--json'))
     assert (result['frames'], result['modalities']) == (3, ['rgb'] if suffix == 'mp4' else ['rgb', 'depth', 'ir'])
