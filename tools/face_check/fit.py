@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from tqdm import trange
 
+from mmda_plugin.internals.torch import cpu_has_bf16
 from mmda_plugin.runtime.face_check import FAINTEST, SIZE, STRIDES, WEIGHTS
 
 KERNELS = (4, 3, 3, 3, 4, 1, 1)
@@ -77,7 +78,7 @@ def fit(images: Tensor, labels: Tensor, steps: int) -> nn.Sequential:
         grey = photograph(images[rows])
         # A face that the camera has all but erased would teach that anything faint is one.
         known = ~labels[rows].isnan() & (is_junk[rows] | (grey.std(dim=(1, 2, 3)) > 10))[:, None]
-        with torch.autocast('cpu', torch.bfloat16):
+        with torch.autocast('cpu', torch.bfloat16, enabled=cpu_has_bf16()):
             logits = network(standardize(grey)).float()
         loss = F.binary_cross_entropy_with_logits(logits[known], labels[rows][known])
         belief = (logits.detach().sigmoid() * known).amax(dim=1)
