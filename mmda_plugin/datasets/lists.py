@@ -32,7 +32,7 @@ def padisi_image(name: str) -> str | None:
 
 
 def _is_path(cell: str) -> bool:
-    return cell.lower().endswith(_FILES) or '/' in cell or '\\' in cell
+    return '/' in cell or '\\' in cell or cell.lower().endswith(_FILES)
 
 
 def _is_row(cells: list[str]) -> bool:
@@ -54,6 +54,7 @@ class _ListFile:
         self.live_label = live_label if declared is None else declared
         self.domain = name[1] if (name := _SPLIT_NAME.fullmatch(path.stem)) else ''
         self.has_bare_numbers = False
+        self._name, self._stem = path.name, path.stem  # a Path works these out anew for every row
         self._unclear = {split_modality(name)[0]: name for name in self.table.header or ()}
 
     def _is_header(self, names: list[str]) -> bool:
@@ -131,12 +132,12 @@ class _ListFile:
         return Capture(
             paths,
             label,
-            row.get('domain') or self.domain or facts.domain or self.table.path.stem,
+            row.get('domain') or self.domain or facts.domain or self._stem,
             attack_type,
             row.get('video') or facts.video,
             row.get('subject') or facts.subject,
             name,
-            f'{self.table.path.name}, line {line}',
+            f'{self._name}, line {line}',
             read_box(row, self._box_columns) if self._box_columns else None,
         )
 
