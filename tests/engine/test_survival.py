@@ -41,9 +41,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data_root):
     process, began = start('whole'), time.monotonic()
     process.join()
     duration, rng, in_a_save = time.monotonic() - began, random.Random(0), 0
-    for trial in range(30):
-        if trial >= 8 and in_a_save:  # a busy machine may need more tries to hit a save
-            break
+    for trial in range(20):
         work_dir = Path(f'killed{trial}')
         process = start(work_dir)
         time.sleep(rng.uniform(0, 0.8 * duration))
