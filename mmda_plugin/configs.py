@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.utils import import_modules_from_strings
 
 from . import config_path
 from .errors import MMDAError
@@ -20,14 +22,22 @@ def find_config(name: PathLike) -> Path:
     raise MMDAError(f'{name}: no such config, here or in {config_path()}.')
 
 
+def _import_custom(path: Path, imports: str | list[str] | None = None, **options: Any) -> None:
+    names = [imports] if isinstance(imports, str) else imports or []
+    # Only if needed: libraries try optional imports, and would run any file of that name in these folders.
+    if not all(find_spec(name.partition('.')[0]) for name in names):
+        sys.path.extend(folder for folder in map(str, (path.resolve().parent, Path.cwd())) if folder not in sys.path)
+    import_modules_from_strings(names, **options)
+
+
 def read_config(path: Path) -> Config:
     """Its ``custom_imports`` may name modules beside it, or in the working directory."""
-    # Last, so that no file of the user's hides a library.
-    sys.path.extend(folder for folder in map(str, (path.resolve().parent, Path.cwd())) if folder not in sys.path)
     try:
-        return Config.fromfile(path)
+        config = Config.fromfile(path, import_custom_modules=False)
+        _import_custom(path, **config.get('custom_imports') or {})
     except ImportError as error:
         raise MMDAError(f'{path}: cannot import what it names: {error.__context__ or error}.') from None
+    return config
 
 
 def _imports_of(config: Config) -> list[str]:

@@ -1,3 +1,5 @@
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,7 @@ from mmpretrain.registry import DATASETS, MODELS
 from support import ROOT, run
 from torch.utils.data import default_collate
 
-from mmda_plugin.configs import load_config, recipe_overrides
+from mmda_plugin.configs import load_config, read_config, recipe_overrides
 from mmda_plugin.datasets.layout import find_lists
 from mmda_plugin.errors import MMDAError
 
@@ -86,3 +88,13 @@ def test_a_dataset_builds_where_no_runner_has_set_a_scope(data_root):
 def test_a_missing_list_says_how_to_get_that_kind(domain, advice):
     with pytest.raises(MMDAError, match=advice):
         find_lists(Path('data'), [domain], 'train')
+
+
+@pytest.mark.parametrize(('imports', 'is_found'), [(['mmda_plugin'], False), ('my_parts', True)])
+def test_the_users_folders_are_searched_only_for_a_config_that_needs_them(monkeypatch, imports, is_found):
+    monkeypatch.setattr(sys, 'path', list(filter(None, sys.path)))
+    Path('my_parts.py').touch()
+    Path('stray.py').touch()
+    Path('mine.py').write_text(f'custom_imports = dict(imports={imports!r})')
+    read_config(Path('mine.py'))
+    assert bool(sys.modules.pop('my_parts', None)) == bool(find_spec('stray')) == is_found
