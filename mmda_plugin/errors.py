@@ -2,6 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
+UNCLEAR_FACE = 'unclear_face'
+# Up to half of an attempt's frames may be refused for these, as a person walks up or looks away.
+EXCUSED_REASONS = ('no_face', 'face_too_small', UNCLEAR_FACE)
+
 
 class MMDAError(ValueError):
     """Input that the user can put right; the message says where and how."""

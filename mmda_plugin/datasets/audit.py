@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..errors import MMDAError, Refusal
+from ..errors import UNCLEAR_FACE, MMDAError, Refusal
 from ..labels import UNLABELLED
 from ..parallel import in_threads
 from ..runtime.guards import find_refusal
@@ -102,12 +102,14 @@ def _check_images(audit: Audit, path: Path, captures: Captures, root: Path, marg
         cases = [captures[row].origin for row in rows if modality in found[row].constant]
         # A screen can return no depth at all, so some are expected; most means a broken conversion.
         audit.add(2 * len(cases) > len(rows), f'{path.name}: constant {modality} images', cases)
-    refused = [row for row in rows if (refusal := found[row].refusal) and refusal.reason != 'dead_sensor']
+    reasons = {row: refusal.reason for row in rows if (refusal := found[row].refusal)}
+    refused = [row for row, reason in reasons.items() if reason != 'dead_sensor']
     # An attack need not look like a face in every modality.
     is_attack = captures.labels == 0
     cases = [f'{captures[row].origin}: {found[row].refusal}' for row in refused if not is_attack[row]]
     audit.add(2 * len(cases) > (~is_attack).sum(), f'{path.name}: no verdict, for whole frames or no faces', cases)
-    cases = [f'{captures[row].origin}: {found[row].refusal}' for row in refused if is_attack[row]]
+    unscored = [row for row in refused if is_attack[row] and reasons[row] != UNCLEAR_FACE]
+    cases = [f'{captures[row].origin}: {found[row].refusal}' for row in unscored]
     audit.add(False, f'{path.name}: attacks that would get no verdict', cases)
     return [one.content for one in found]
 

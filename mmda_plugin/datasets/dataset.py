@@ -12,7 +12,7 @@ from mmengine.dataset import BaseDataset, Compose
 from mmpretrain.registry import DATASETS, TRANSFORMS
 from mmpretrain.structures import DataSample
 
-from ..errors import MMDAError
+from ..errors import UNCLEAR_FACE, MMDAError
 from ..parallel import core_count, in_threads
 from ..runtime.guards import find_refusal
 from ..runtime.images import Cuts, cut_capture, depth_form, to_pixels
@@ -90,7 +90,7 @@ class MultimodalFASDataset(BaseDataset):
         return embedded
 
     def apply_guards(self, guarded: Sequence[str]) -> None:
-        """From now on, a sample that deployment would refuse has the reason as ``no_verdict``."""
+        """From now on, a sample that deployment would refuse has the reason as ``no_verdict``, or ``is_unclear``."""
         self._guarded = guarded
 
     def __len__(self) -> int:
@@ -141,7 +141,10 @@ class MultimodalFASDataset(BaseDataset):
         )
         if self._guarded is not None:
             refusal = find_refusal(cuts, self.modalities, self.crop_margin, self._guarded)
-            facts.update(no_verdict=refusal.reason if refusal else '', depth_form=depth_form(cuts, self.modalities))
+            reason = refusal.reason if refusal else ''
+            is_unclear = reason == UNCLEAR_FACE
+            facts.update(no_verdict='' if is_unclear else reason, is_unclear=is_unclear)
+            facts.update(depth_form=depth_form(cuts, self.modalities))
         present = torch.tensor([file is not None for file in self.files(capture)])
         return dict(inputs=inputs, present=present, data_samples=DataSample(metainfo=facts))
 

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import MMDAError
+from ..errors import EXCUSED_REASONS, MMDAError
 from .calibration import Calibration
 
 Result = dict[str, Any]
 
 OTHER_DEPTH = 'other_depth'
-NOBODY_THERE = ('no_face', 'face_too_small')
 # What happens before any working camera, unlike a fault in the equipment or the program.
-EVERYDAY_REASONS = (*NOBODY_THERE, 'several_faces', 'not_a_face', 'covered', 'saturated')
+EVERYDAY_REASONS = (*EXCUSED_REASONS, 'several_faces', 'not_a_face', 'covered', 'saturated')
 
 
 def is_live(score: Any, threshold: Any) -> Any:
@@ -53,12 +52,12 @@ def judge(score: float, present: np.ndarray, calibration: Calibration) -> Result
 def pool(results: Sequence[Result]) -> Result:
     """One verdict for the frames of one attempt: their mean score against their mean threshold.
 
-    Up to half may show nobody, as a person walks up. Any other bad frame fails the attempt, or covering a sensor
+    Up to half may show nobody, or an unclear face. Any other bad frame fails the attempt, or covering a sensor
     would choose which frames count.
     """
     if not results:
         raise MMDAError('An attempt needs at least one frame.')
-    attended = [result for result in results if result.get('reason') not in NOBODY_THERE]
+    attended = [result for result in results if result.get('reason') not in EXCUSED_REASONS]
     counted = attended if 2 * len(attended) >= len(results) else results
     if failed := [result for result in counted if 'error' in result]:
         return failure(failed[0]['error'], failed[0].get('reason', 'bad_input')) | {'frames': len(results)}

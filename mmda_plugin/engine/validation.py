@@ -14,6 +14,7 @@ from torch import Tensor
 from ..datasets.domains import number_domains
 from ..decision.calibration import Calibration
 from ..decision.verdicts import is_live
+from ..errors import UNCLEAR_FACE
 from ..models import FASModel
 from .access import bare_model, fas_datasets
 from .calibration import Embedded, calibrate
@@ -24,6 +25,8 @@ from .ranks import from_main
 def add_verdicts(samples: list[DataSample], present: Tensor, calibration: Calibration) -> list[DataSample]:
     """Give scored samples the ``threshold`` of the modalities ``present`` (B, M), and their ``pred_label``."""
     for sample, threshold in zip(samples, calibration.threshold_for(present.numpy()).tolist(), strict=True):
+        if sample.get('is_unclear') and not sample.no_verdict and is_live(float(sample.pred_score[1]), threshold):
+            sample.set_metainfo({'no_verdict': UNCLEAR_FACE})
         if sample.get('no_verdict'):
             sample.set_pred_score(torch.tensor([1.0, 0.0]))
         sample.set_pred_label(int(is_live(float(sample.pred_score[1]), threshold)))

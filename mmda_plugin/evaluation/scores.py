@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ..errors import MMDAError
+from ..errors import EXCUSED_REASONS, MMDAError
 from ..files import PathLike
 from ..names import describe
 from ..tables import write_csv
@@ -65,16 +65,18 @@ class Scores:
         return factorize(keys)[1]
 
     def by_video(self) -> 'Scores':
-        """One row a video, with the mean of its frames' scores. A frame with no verdict fails its video."""
+        """One row a video, with the mean of its frames' scores. Frames with no verdict count as at a door."""
         ids = self.video_ids()
-        videos = self[np.unique(ids, return_index=True)[1]]
-        if (mixed := self.live != videos.live[ids]).any():
+        if (mixed := self.live != self.live[np.unique(ids, return_index=True)[1]][ids]).any():
             raise MMDAError(f'The video of {self.path[mixed][0]} has both live and attack frames.')
-        frames = np.bincount(ids)
-        videos.score = np.bincount(ids, self.score) / frames
-        videos.threshold = videos.threshold + np.bincount(ids, self.threshold - videos.threshold[ids]) / frames
-        refused = np.flatnonzero(self.no_verdict != '')
-        videos.no_verdict[ids[refused]], videos.score[ids[refused]] = self.no_verdict[refused], 0
+        excused = np.isin(self.no_verdict, EXCUSED_REASONS)
+        excused &= (2 * np.bincount(ids, excused) <= np.bincount(ids))[ids]
+        frames, ids = self[~excused], ids[~excused]
+        videos, counts = frames[np.unique(ids, return_index=True)[1]], np.bincount(ids)
+        videos.score = np.bincount(ids, frames.score) / counts
+        videos.threshold = videos.threshold + np.bincount(ids, frames.threshold - videos.threshold[ids]) / counts
+        refused = np.flatnonzero(frames.no_verdict != '')
+        videos.no_verdict[ids[refused]], videos.score[ids[refused]] = frames.no_verdict[refused], 0
         return videos
 
     def write(self, path: PathLike) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..errors import MMDAError, Refusal
+from ..errors import UNCLEAR_FACE, MMDAError, Refusal
 from .detection import Detector, find_face
 from .guards import find_refusal
 from .images import Box, cut_capture, depth_form, read_image, to_pixels
@@ -27,6 +27,7 @@ class Reading:
     frame: Image.Image | None = None  # the whole image that the box is in
     depth_form: str = ''
     fault: MMDAError | None = None
+    doubt: Refusal | None = None  # lets a score reject the capture, but not accept it
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,11 @@ class Reader:
         reading.box = None if box is None else tuple(np.asarray(box, float).tolist())
         reading.pixels = Pixels(to_pixels(cuts, self.size), np.array([cut is not None for cut in cuts]))
         reading.depth_form = depth_form(cuts, self.modalities)
-        reading.fault = find_refusal(cuts, self.modalities, self.margin, self.guarded)
+        refusal = find_refusal(cuts, self.modalities, self.margin, self.guarded)
+        if refusal and refusal.reason == UNCLEAR_FACE:
+            reading.doubt = refusal
+        else:
+            reading.fault = refusal
 
 
 def stack(batch: Sequence[Pixels]) -> Pixels:

@@ -1,16 +1,18 @@
 """Refusing what is not a face. A model has seen only faces, so its score of anything else is arbitrary."""
 
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
 from PIL import Image
 
-from ..errors import Refusal
+from ..errors import UNCLEAR_FACE, Refusal
 from .face_check import SIZE, face_logits
 from .images import Cuts, middle
 
 _LEAST_LOGIT = -0.75  # a little in favour of a face
-_SURE_LOGIT = 4  # needs no second look, which overturned no first above 2 among 1,000 photographs
+_CLEAR_LOGIT = 2  # between the two lie glaring replays, and the odd photograph of something else
+_SURE_LOGIT = 4  # needs no second look, which overturned no first above 3 among 1,000 photographs and 300 faces
 _LEAST_CONTRAST = 4  # deviation in grey levels, once noise is averaged out
 _LEAST_COARSE = 0.15  # share of the variance that is left between 8 x 8 blocks; noise and fine texture have none
 _BLOCK_MEANS = np.repeat(np.eye(8), SIZE // 8, axis=1) / (SIZE // 8)
@@ -24,17 +26,25 @@ def _variance(levels: np.ndarray) -> float:
     return float(flat @ flat / flat.size - (flat.sum() / flat.size) ** 2)
 
 
-def _shows_a_face(grey: np.ndarray, modality: str) -> bool:
-    first = face_logits(grey)
-    if first[int(modality == 'depth')] >= _SURE_LOGIT:
-        return True
-    as_picture, as_depth = (first + face_logits(grey[:, ::-1])) / 2
-    if modality == 'depth' or (modality not in ('rgb', 'ir') and as_depth >= _LEAST_LOGIT):
-        return as_depth >= _LEAST_LOGIT
-    # A picture that happens to look like a face seldom does so from further off.
+def _picture_logit(grey: np.ndarray, first: float) -> float:
+    """The mean of four looks. A picture that happens to look like a face seldom does so from further off."""
+    if first >= _SURE_LOGIT:
+        return first
     padded = Image.fromarray(np.pad(grey, SIZE // 12, mode='edge'))
     further = np.asarray(padded.resize(grey.shape, Image.Resampling.BILINEAR))
-    return (2 * as_picture + face_logits(further)[0] + face_logits(further[:, ::-1])[0]) / 4 >= _LEAST_LOGIT
+    return (first + sum(face_logits(view)[0] for view in (grey[:, ::-1], further, further[:, ::-1]))) / 4
+
+
+def _is_a_relief(grey: np.ndarray, first: float) -> bool:
+    return first >= _SURE_LOGIT or (first + face_logits(grey[:, ::-1])[1]) / 2 >= _LEAST_LOGIT
+
+
+def _face_logit(grey: np.ndarray, modality: str) -> float:
+    """Photographs do not pass for depth, so a depth map is a face or is not. A modality of your own may be either."""
+    as_picture, as_depth = face_logits(grey)
+    if modality not in ('rgb', 'ir') and _is_a_relief(grey, as_depth):
+        return math.inf
+    return -math.inf if modality == 'depth' else _picture_logit(grey, as_picture)
 
 
 def _inspect(cut: Image.Image, modality: str, margin: float, is_guarded: bool) -> Refusal | None:
@@ -53,14 +63,23 @@ def _inspect(cut: Image.Image, modality: str, margin: float, is_guarded: bool) -
         return Refusal(f'{name} is nearly all white: the sensor is saturated.', 'saturated')
     if (variance := _variance(grey)) < _LEAST_CONTRAST**2:
         return Refusal(f'{name} shows almost nothing: the sensor is covered, or it is too dark.', 'covered')
-    if _variance(_BLOCK_MEANS @ grey @ _BLOCK_MEANS.T) < _LEAST_COARSE * variance or not _shows_a_face(grey, modality):
+    is_coarse = _variance(_BLOCK_MEANS @ grey @ _BLOCK_MEANS.T) >= _LEAST_COARSE * variance
+    if not is_coarse or (logit := _face_logit(grey, modality)) < _LEAST_LOGIT:
         return Refusal(f'{name} is not a close view of a face. A whole frame needs a box, or detection.', 'not_a_face')
+    if logit < _CLEAR_LOGIT:
+        return Refusal(f'{name} is not clearly a face. Face the camera, in even light.', UNCLEAR_FACE)
     return None
 
 
 def find_refusal(cuts: Cuts, modalities: Sequence[str], margin: float, guarded: Collection[str]) -> Refusal | None:
-    """Why a capture can have no verdict, if it cannot. A modality that is not ``guarded`` need only not be blank."""
+    """Why a capture cannot be live, if it cannot. A modality that is not ``guarded`` need only not be blank.
+
+    An ``UNCLEAR_FACE`` may still be scored, and found to be a spoof. Any other reason rules out a verdict.
+    """
+    doubt = None
     for cut, modality in zip(cuts, modalities, strict=True):
         if cut is not None and (refusal := _inspect(cut, modality, margin, modality in guarded)):
-            return refusal
-    return None
+            if refusal.reason != UNCLEAR_FACE:
+                return refusal
+            doubt = doubt or refusal
+    return doubt

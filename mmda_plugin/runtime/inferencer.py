@@ -147,6 +147,8 @@ class FASInferencer:
             if others is not None and not others.any():
                 advice = f'The thresholds were not set on {batch[row].depth_form} depth; `mmda calibrate` does that.'
                 results[row] = verdicts.failure(advice, verdicts.OTHER_DEPTH)
+            elif result['is_live'] and batch[row].doubt:
+                results[row] = verdicts.failure(batch[row].doubt)
             elif others is not None and result['is_live']:
                 doubted[row] = Pixels(sound[row].images * others[:, None, None, None], others)
         for row, result in self._score(doubted):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_sample_images
@@ -111,6 +112,50 @@ def test_testing_counts_junk_as_rejected_and_calibrating_leaves_it_out(trained, 
     printed = mmda('calibrate', trained / 'best.pth', 'list.txt', '--data-root', data_root, '--out', 'mine.pth')
     assert '1 false_colours' in printed
     assert 'from 25 captures' in printed
+
+
+@pytest.fixture(scope='module')
+def veiled(data_root):
+    """A face behind more and more cloud, from clear to hidden."""
+    face = np.asarray(Image.open(captures_of(data_root)[0]['rgb']).resize(X.shape))
+    cloud = 128 + 900 * gaussian_filter(np.random.default_rng(0).normal(size=X.shape), 5)[..., None]
+    return [(face + share * (cloud - face)).clip(0, 255).astype(np.uint8) for share in np.linspace(0, 1, 60)]
+
+
+def with_threshold(trained, threshold):
+    checkpoint = torch.load(trained / 'best.pth')
+    checkpoint['calibration']['thresholds'] = dict.fromkeys(checkpoint['calibration']['thresholds'], threshold)
+    torch.save(checkpoint, f'{threshold}.pth')
+    return f'{threshold}.pth'
+
+
+def test_an_unclear_face_can_be_rejected_but_never_accepted(trained, data_root, veiled):
+    lenient, strict = (FASInferencer(with_threshold(trained, threshold)) for threshold in (0.001, 0.999))
+    outcomes = [
+        tuple(result.get('reason') or result['pred_class'] for result in pair)
+        for pair in zip(lenient(veiled), strict(veiled), strict=True)
+    ]
+    assert list(dict.fromkeys(outcomes)) == [('live', 'spoof'), ('unclear_face', 'spoof'), ('not_a_face', 'not_a_face')]
+
+    unclear, good = veiled[outcomes.index(('unclear_face', 'spoof'))], captures_of(data_root)[0]
+    assert lenient(good | {'rgb': unclear})[0]['reason'] == 'unclear_face'
+    assert strict(good | {'rgb': unclear, 'ir': veiled[-1]})[0]['reason'] == 'not_a_face'
+    assert lenient.pool(lenient([veiled[0], unclear]))['is_live']
+    assert lenient.pool(lenient([veiled[0], unclear, unclear]))['reason'] == 'unclear_face'
+
+
+@pytest.mark.parametrize(('threshold', 'reasons'), [(0.001, {'unclear_face', 'not_a_face'}), (0.999, {'not_a_face'})])
+def test_testing_judges_unclear_faces_as_deployment_does(trained, veiled, threshold, reasons):
+    for number, levels in enumerate(veiled):
+        Image.fromarray(levels).save(f'{number}.png')
+    listed, checkpoint = Path('list.txt').resolve(), with_threshold(trained, threshold)
+    listed.write_text('\n'.join(f'{number}.png - - {int(number < 10)}' for number in range(len(veiled))))
+    places = ['--data-root', '.', '--work-dir', 'work']
+    mmda('test', SMOKE, checkpoint, *places, '--cfg-options', f'test_dataloader.dataset.ann_file={listed}')
+    mmda('infer', checkpoint, listed, '--csv', 'deployed.csv', status=1)
+    tested = [row['no_verdict'] for row in rows_of('work/scores.csv')]
+    assert tested == [row['reason'] for row in rows_of('deployed.csv')]
+    assert set(tested) == {'', *reasons}
 
 
 def test_the_training_tool_writes_weights_that_score_as_it_does(monkeypatch):
