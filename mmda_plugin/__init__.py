@@ -8,7 +8,7 @@ from typing import Any
 
 from .registration import register
 
-__version__ = '0.3.0'
+__version__ = '0.4.0'
 
 # Huge pages for PyTorch's large CPU tensors on Linux: fewer page faults, and less fragmentation.
 os.environ.setdefault('THP_MEM_ALLOC_ENABLE', '1' if sys.platform == 'linux' else '0')

@@ -1,5 +1,5 @@
 # Adds texture features and dropped modalities, and has simulated sensors in place of the paper's augmentation.
-# Their gain was measured with a frozen tower only; see docs/results.md.
+# docs/results.md gives what each is worth.
 recipe = dict(
     model=dict(
         backbone=dict(texture_blocks=[2, 4, 6, 8]),
