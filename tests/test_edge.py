@@ -43,6 +43,15 @@ def test_timm_stages_are_the_moments_of_timms_feature_maps():
     torch.testing.assert_close(tower(images)[0], expected, atol=2e-4, rtol=1e-3)
 
 
+def test_the_centre_is_summed_up_after_the_whole_image():
+    tower, images = randomize(TimmStages(pretrained=False, centre=True), 0.02), torch.randn(2, 3, 80, 80)
+    maps = tower.net.forward_intermediates(images, [0, 1, 2, 3], stop_early=True, intermediates_only=True)
+    assert [x.shape[-1] for x in maps] == [40, 20, 10, 5]
+    middles = [x[..., cut:-cut, cut:-cut] for x, cut in zip(maps, (10, 5, 2, 1), strict=True)]
+    expected = [part for x in maps + middles for part in (x.mean(dim=(2, 3)), x.std(dim=(2, 3), correction=0))]
+    torch.testing.assert_close(tower(images)[0], torch.cat(expected, dim=1), atol=2e-4, rtol=1e-3)
+
+
 @pytest.mark.parametrize('name', ['hf-hub:someone/resnet18', 'local-dir:/resnet18', 'no_such_model'])
 def test_a_checkpoint_cannot_make_timm_fetch_anything(name):
     with pytest.raises(MMDAError, match='list_models'):

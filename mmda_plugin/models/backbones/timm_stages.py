@@ -11,6 +11,13 @@ from ...errors import MMDAError
 from ..layers.pooling import mean_and_deviation
 
 
+def _middle(maps: Tensor) -> Tensor:
+    """(N, C, S, S), less a quarter of S on each side."""
+    side = maps.shape[-1]
+    inner = slice(side // 4, side - side // 4)
+    return maps[..., inner, inner]
+
+
 @MODELS.register_module()
 class TimmStages(BaseModule):
     """Maps normalised images (N, 3, S, S) to a tuple of (N, D): each stage's mean and deviation over the image.
@@ -21,10 +28,15 @@ class TimmStages(BaseModule):
     Args:
         model_name: One of ``timm.list_models(pretrained=True)``.
         stages: How many to keep. Each halves the resolution.
+        centre: Also sum up the middle half of each stage's height and width, which is all face. It doubles D.
     """
 
     def __init__(
-        self, model_name: str = 'mobilenetv4_conv_small.e2400_r224_in1k', stages: int = 4, pretrained: bool = True
+        self,
+        model_name: str = 'mobilenetv4_conv_small.e2400_r224_in1k',
+        stages: int = 4,
+        pretrained: bool = True,
+        centre: bool = False,
     ) -> None:
         import timm
 
@@ -33,6 +45,7 @@ class TimmStages(BaseModule):
         if ':' in model_name or not timm.is_model(model_name):
             raise MMDAError(f'{model_name!r} is not one of timm.list_models().')
         self.model_name, self.pretrained, self.taps = model_name, pretrained, list(range(stages))
+        self.centre = centre
         self.net: Any = self._create(pretrained=False)
 
     def _create(self, pretrained: bool) -> nn.Module:
@@ -58,4 +71,6 @@ class TimmStages(BaseModule):
         if not torch.compiler.is_exporting():
             images = images.contiguous(memory_format=torch.channels_last)
         maps = self.net.forward_intermediates(images, self.taps, stop_early=True, intermediates_only=True)
+        if self.centre:
+            maps += [_middle(one) for one in maps]
         return (torch.cat([part for one in maps for part in mean_and_deviation(one.float(), (2, 3))], dim=1),)
