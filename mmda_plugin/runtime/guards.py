@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image
 
 from ..errors import UNCLEAR_FACE, Refusal
-from .face_check import SIZE, face_logits
+from .face_check import CAREFUL, QUICK, SIZE, face_logits
 from .images import Cuts, middle
 
 _LEAST_LOGIT = -0.75  # a little in favour of a face
-_CLEAR_LOGIT = 2  # between the two lie glaring replays, and the odd photograph of something else
-_SURE_LOGIT = 4  # needs no second look, which overturned no first above 3 among 1,000 photographs and 300 faces
+_CLEAR_LOGIT = 1.5  # between the two lie glaring replays, and the odd photograph of something else
+_SURE_LOGIT = 5  # of the quick network, which gave as much to none of 3,800 crops of other things
 _LEAST_CONTRAST = 4  # deviation in grey levels, once noise is averaged out
 _LEAST_COARSE = 0.15  # share of the variance that is left between 8 x 8 blocks; noise and fine texture have none
 _BLOCK_MEANS = np.repeat(np.eye(8), SIZE // 8, axis=1) / (SIZE // 8)
@@ -26,25 +26,21 @@ def _variance(levels: np.ndarray) -> float:
     return float(flat @ flat / flat.size - (flat.sum() / flat.size) ** 2)
 
 
-def _picture_logit(grey: np.ndarray, first: float) -> float:
-    """The mean of four looks. A picture that happens to look like a face seldom does so from further off."""
-    if first >= _SURE_LOGIT:
-        return first
-    padded = Image.fromarray(np.pad(grey, SIZE // 12, mode='edge'))
+def _second_opinion(grey: np.ndarray) -> np.ndarray:
+    """The mean of two looks. What happens to look like a face seldom does so in a mirror, from further off."""
+    padded = Image.fromarray(np.pad(grey[:, ::-1], SIZE // 12, mode='edge'))
     further = np.asarray(padded.resize(grey.shape, Image.Resampling.BILINEAR))
-    return (first + sum(face_logits(view)[0] for view in (grey[:, ::-1], further, further[:, ::-1]))) / 4
-
-
-def _is_a_relief(grey: np.ndarray, first: float) -> bool:
-    return first >= _SURE_LOGIT or (first + face_logits(grey[:, ::-1])[1]) / 2 >= _LEAST_LOGIT
+    return (face_logits(grey, CAREFUL) + face_logits(further, CAREFUL)) / 2
 
 
 def _face_logit(grey: np.ndarray, modality: str) -> float:
-    """Photographs do not pass for depth, so a depth map is a face or is not. A modality of your own may be either."""
-    as_picture, as_depth = face_logits(grey)
-    if modality not in ('rgb', 'ir') and _is_a_relief(grey, as_depth):
-        return math.inf
-    return -math.inf if modality == 'depth' else _picture_logit(grey, as_picture)
+    """Photographs seldom pass for depth, so a depth map is a face or is not. A modality of your own may be either."""
+    may_be = np.array([modality != 'depth', modality not in ('rgb', 'ir')])  # a picture, a depth map
+    logits = face_logits(grey, QUICK)
+    if logits[may_be].max() < _SURE_LOGIT:
+        logits = _second_opinion(grey)
+    as_picture, as_depth = np.where(may_be, logits, -math.inf)
+    return math.inf if as_depth >= _LEAST_LOGIT else as_picture
 
 
 def _inspect(cut: Image.Image, modality: str, margin: float, is_guarded: bool) -> Refusal | None:

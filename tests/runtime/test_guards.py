@@ -163,13 +163,17 @@ def test_the_training_tool_writes_weights_that_score_as_it_does(monkeypatch):
 import sys; sys.path.insert(0, sys.argv[1])
 import numpy as np, torch, fit as train
 images, labels = map(torch.from_numpy, train.draw_examples(200, 0))
-network, grey = train.fit(images, labels, 30), train.photograph(images[:5])
-train.save(network, 'weights.npz')
-np.savez('probe.npz', grey=grey[:, 0].numpy(), logits=network(train.standardize(grey)).detach().numpy())
+networks = {name: train.fit(images, labels, widths, 30) for name, widths in train.WIDTHS.items()}
+train.save(networks, 'weights.npz')
+grey = train.photograph(images[:5])
+logits = {name: network(train.standardize(grey)).detach().numpy() for name, network in networks.items()}
+np.savez('probe.npz', grey=grey[:, 0].numpy(), **logits)
 """
     run('python', '-c', program, ROOT / 'tools/face_check')
     monkeypatch.setattr(face_check, 'WEIGHTS', 'weights.npz')
     monkeypatch.setattr(face_check, '_layers', face_check._layers.__wrapped__)
     probe = np.load('probe.npz')
-    assert probe['logits'].std() > 0.1
-    np.testing.assert_allclose(list(map(face_check.face_logits, probe['grey'])), probe['logits'], atol=0.01)
+    for name in (face_check.QUICK, face_check.CAREFUL):
+        assert probe[name].std() > 0.1
+        ours = [face_check.face_logits(grey, name) for grey in probe['grey']]
+        np.testing.assert_allclose(ours, probe[name], atol=0.01)

@@ -45,4 +45,5 @@ def lit(relief: np.ndarray, pixel: float, rng: Generator) -> np.ndarray:
     side, height = rng.normal(0, 0.9), rng.normal(-0.4, 0.6)
     facing = (1 - dx * side - dy * height) / np.sqrt((1 + dx**2 + dy**2) * (1 + side**2 + height**2))
     facing, ambient = np.clip(facing, 0, 1), rng.uniform(0.1, 0.8)
-    return ambient + (1 - ambient) * facing + rng.uniform(0, 0.7) ** 2 * facing**25
+    hollows = np.clip(gaussian_filter(relief, 0.2 / pixel) - relief, 0, 0.12)  # get less of the room's light
+    return ambient * (1 - rng.uniform(0, 5) * hollows) + (1 - ambient) * facing + rng.uniform(0, 0.7) ** 2 * facing**25

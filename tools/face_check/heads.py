@@ -22,12 +22,12 @@ class Drawing:
 class Pose:
     def __init__(self, rng: Generator, reach: float) -> None:
         """``reach`` is the picture's half width, in units."""
-        self.yaw = rng.normal(0, 0.28) if rng.random() < 0.6 else rng.uniform(-1.3, 1.3)
+        self.yaw = rng.normal(0, 0.3) if rng.random() < 0.55 else rng.uniform(-1.3, 1.3)
         self.pitch = float(np.clip(rng.normal(0, 0.26), -0.75, 0.7))
         self.pixel = 2 * reach / SIZE
-        tall = reach * rng.uniform(0.95, 1.45) if reach < 1.3 else reach * rng.uniform(0.85, 1.3)
+        tall = reach * rng.uniform(1, 1.5) if reach < 1.3 else reach * rng.uniform(0.85, 1.3)
         x, y = (X - rng.normal(0, 0.11)) * reach, (Y - rng.normal(0, 0.11)) * tall
-        x, y = turned(x, y, rng.normal(0, 0.13 if rng.random() < 0.7 else 0.35))
+        x, y = turned(x, y, rng.normal(0, 0.15 if rng.random() < 0.55 else 0.36))
         self.x, self.y = (
             x + rng.uniform(0.1, 0.7) * self.yaw,
             y + rng.uniform(-0.25, 0.5) * min(reach, 1.3) / 1.3 + 0.5 * self.pitch,
@@ -64,40 +64,54 @@ def _shape(pose: Pose, rng: Generator, has_features: bool) -> tuple[np.ndarray, 
     return outline, relief
 
 
-def _human(skin: np.ndarray, pose: Pose, hair: float, rng: Generator) -> np.ndarray:
-    """Eyes, brows, nostrils, a mouth and perhaps a beard, as reflectance."""
+def _eyes(skin: np.ndarray, pose: Pose, tone: float, hair: float, smile: float, rng: Generator) -> np.ndarray:
     x, y = pose.at(0.95)
-    eye_x, tone = np.abs(x) - rng.uniform(0.39, 0.5), float(skin.mean())
+    eye_x = np.abs(x) - rng.uniform(0.39, 0.5)
     skin = skin * (1 - rng.uniform(0.1, 0.8) * bump(eye_x + 0.03, y + 0.02, rng.uniform(0.25, 0.4), 0.2))
-    eyes = oval(eye_x, y, rng.uniform(0.15, 0.22), rng.uniform(0.03, 0.09))
+    lid_y = y - rng.uniform(-0.5, 1 + 2 * smile) * eye_x**2
+    eyes = oval(eye_x, lid_y, rng.uniform(0.15, 0.22), rng.uniform(0.025, 0.095) * (1 - 0.4 * smile))
     skin = paint(skin, rng.uniform(0.3, 1.2) * tone ** rng.uniform(0.3, 1), eyes)
-    skin = paint(
-        skin, rng.uniform(0, 0.35) * tone, eyes * oval(eye_x + rng.normal(0, 0.03), y, 0.095, 0.1) * rng.uniform(0.5, 1)
-    )
-    skin = skin * (1 - rng.uniform(0.2, 0.8) * bump(eye_x, y + 0.06, 0.2, 0.045))
-    brow_y = y + rng.uniform(0.2, 0.36) - rng.uniform(0, 1.2) * (eye_x - 0.05) ** 2
+    irises = oval(eye_x + rng.normal(0, 0.04) * np.sign(x), y, 0.095, 0.1)
+    skin = paint(skin, rng.uniform(0, 0.35) * tone, eyes * irises * rng.uniform(0.5, 1))
+    skin = skin * (1 - rng.uniform(0.2, 0.8) * bump(eye_x, lid_y + 0.06, 0.2, 0.045))
+    skin = skin * (1 - rng.uniform(0, 0.6) ** 2 * bump(eye_x, y - 0.19 + 1.5 * eye_x**2, 0.2, 0.045))
+    brow_y = y + rng.uniform(0.18, 0.38) - rng.uniform(0, 1.2) * (eye_x - 0.05) ** 2
     brows = oval(eye_x - 0.03, brow_y, rng.uniform(0.24, 0.36), rng.uniform(0.03, 0.085), 0.08)
-    skin = paint(skin, hair * tone, brows * rng.uniform(0.2, 1))
+    return paint(skin, hair * tone, brows * rng.uniform(0.05, 1))
 
-    base, (nose_x, nose_y) = rng.uniform(0.54, 0.74), pose.at(1.15)
+
+def _mouth(
+    skin: np.ndarray, x: np.ndarray, y: np.ndarray, tone: float, hair: float, smile: float, rng: Generator
+) -> np.ndarray:
+    """With perhaps a beard. The coordinates start where the lips meet."""
+    lip_y, width = y + (rng.uniform(-0.3, 0.5) + 0.5 * smile) * x**2, rng.uniform(0.28, 0.44) + 0.14 * smile
+    if rng.random() < 0.3:
+        beard = np.clip((y + rng.uniform(0.2, 1.2) * x**2 - rng.uniform(0, 0.4)) / 0.25, 0, 1)
+        skin = paint(skin, tone * (hair + rng.uniform(0, 0.2) * mottle(rng, 28)), beard * rng.uniform(0.3, 1))
+    if rng.random() < 0.3:
+        moustache = oval(x, y + 0.17 - rng.uniform(0.3, 1) * x**2, width + 0.08, rng.uniform(0.05, 0.11), 0.08)
+        skin = paint(skin, hair * tone, moustache * rng.uniform(0.3, 1))
+    gap = rng.uniform(0.04, 0.17) if rng.random() < 0.2 + 0.8 * smile else 0
+    lips = oval(x, lip_y - 0.5 * gap, width, rng.uniform(0.07, 0.15) + gap, 0.08)
+    skin = paint(skin, tone * rng.uniform(0.5, 1.1), lips)
+    skin = skin * (1 - rng.uniform(0.2, 0.85) * bump(x, lip_y, width, 0.045))
+    if gap:
+        opening = oval(x, lip_y - 0.5 * gap, 0.92 * width, gap)
+        teeth = oval(x, lip_y - 0.02, 0.75 * width, rng.uniform(0.4, 1.2) * gap) * (rng.random() < 0.8)
+        skin = paint(skin, paint(0 * x + rng.uniform(0, 0.4) * tone, tone ** rng.uniform(0, 1), teeth), opening)
+    return skin * (1 - rng.uniform(0, 0.4) * bump(x, y - 0.26 - gap, 0.25, 0.07))
+
+
+def _human(skin: np.ndarray, pose: Pose, hair: float, rng: Generator) -> np.ndarray:
+    """A face's features, as reflectance."""
+    tone, smile = float(skin.mean()), rng.random() * (rng.random() < 0.5)
+    skin = _eyes(skin, pose, tone, hair, smile, rng)
+    base, (nose_x, nose_y), (x, y) = rng.uniform(0.48, 0.74), pose.at(1.15), pose.at(1.0)
     nostrils = bump(np.abs(nose_x) - rng.uniform(0.09, 0.17), nose_y - base, 0.1, 0.05 - 0.05 * min(pose.pitch, 0))
     skin = skin * (1 - rng.uniform(0.1, 0.9) * nostrils) * (1 - rng.uniform(0, 0.4) * bump(x, y - base, 0.3, 0.08))
-    mouth, (x, y) = base + rng.uniform(0.27, 0.4), pose.at(1.0)
-    mouth_y, width = y - mouth + rng.uniform(-0.3, 0.8) * x**2, rng.uniform(0.3, 0.48)
-    folds = bump(np.abs(x) - 0.33 - 0.5 * (y - base), y - base - 0.15, 0.06, 0.25)
-    skin = skin * (1 - rng.uniform(0, 0.6) ** 2 * folds)
-    if rng.random() < 0.4:
-        beard = np.clip((y + rng.uniform(0.2, 1.2) * x**2 - mouth - rng.uniform(0, 0.4)) / 0.25, 0, 1)
-        skin = paint(skin, tone * (hair + rng.uniform(0, 0.2) * mottle(rng, 28)), beard * rng.uniform(0.3, 1))
-    if rng.random() < 0.4:
-        moustache = oval(x, y - mouth + 0.17 - rng.uniform(0.3, 1) * x**2, width + 0.08, rng.uniform(0.05, 0.11), 0.08)
-        skin = paint(skin, hair * tone, moustache * rng.uniform(0.3, 1))
-    skin = paint(skin, tone * rng.uniform(0.55, 1.1), oval(x, mouth_y, width, rng.uniform(0.08, 0.17), 0.08))
-    skin = skin * (1 - rng.uniform(0.2, 0.85) * bump(x, mouth_y, width, 0.045))
-    if rng.random() < 0.3:
-        level = rng.uniform(0.7, 1) if rng.random() < 0.6 else 0.05
-        skin = paint(skin, level, oval(x, mouth_y, 0.8 * width, rng.uniform(0.04, 0.13)))
-    return skin * (1 - rng.uniform(0, 0.4) * bump(x, y - mouth - 0.26, 0.25, 0.07))
+    folds = bump(np.abs(x) - 0.33 - (0.5 + 0.3 * smile) * (y - base + 0.1 * smile), y - base - 0.15, 0.06, 0.28)
+    skin = skin * (1 - (rng.uniform(0, 0.6) ** 2 + 0.3 * smile) * folds)
+    return _mouth(skin, x, y - base - rng.uniform(0.27, 0.4), tone, hair, smile, rng)
 
 
 def _beast(skin: np.ndarray, pose: Pose, rng: Generator) -> np.ndarray:
@@ -106,7 +120,7 @@ def _beast(skin: np.ndarray, pose: Pose, rng: Generator) -> np.ndarray:
     stripes = np.sin(rng.uniform(6, 22) * (np.arctan2(np.abs(x), y - 0.5) + 0.12 * mottle(rng, 7)))
     fur = rng.uniform(0, 0.35) * stripes + rng.uniform(0.08, 0.25) * mottle(rng, int(rng.integers(8, 29)))
     skin = paint(skin * (1 + fur), rng.uniform(0.3, 1), rng.uniform(0, 1) * bump(x, y - 0.8, 0.5, 0.4))
-    eye_x, radius = np.abs(x) - rng.uniform(0.38, 0.62), rng.uniform(0.17, 0.29)
+    eye_x, radius = np.abs(x) - rng.uniform(0.38, 0.62), rng.uniform(0.14, 0.29)
     eye = turned(eye_x, y, rng.uniform(-0.6, 0.1))
     skin = paint(skin, 0.04, oval(*eye, radius * 1.25, radius))
     skin = paint(skin, rng.uniform(0, 0.8), oval(*eye, radius, radius * 0.75))
@@ -126,12 +140,16 @@ def _spectacles(picture: np.ndarray, pose: Pose, rng: Generator) -> np.ndarray:
         1 - lenses
     )
     tint = rng.uniform(0, 0.9) ** 2 * (lenses if rng.random() < 0.5 else lenses * np.clip(mottle(rng, 12), 0, 1))
-    return paint(paint(picture, rng.uniform(0, 1), tint), rng.uniform(0, 0.7) ** 2, frame * rng.uniform(0.4, 1))
+    picture = paint(picture, rng.uniform(0, 1), tint)
+    if rng.random() < 0.15:  # against the sun
+        picture = picture * (1 - rng.uniform(0.5, 0.95) * lenses)
+    return paint(picture, rng.uniform(0, 0.7) ** 2, frame * rng.uniform(0.4, 1))
 
 
 def draw_head(rng: Generator, backdrop: np.ndarray, kind: str = 'human', reach: float | None = None) -> Drawing:
     """A ``human``, a ``beast``, or a head with a ``blank`` in place of its face."""
-    pose = Pose(rng, reach or 0.82 * 2.8 ** rng.random() ** 1.3)
+    as_detected = rng.random() < 0.35  # from cheek to cheek
+    pose = Pose(rng, reach or (rng.uniform(0.92, 1.2) if as_detected else 0.82 * 2.8 ** rng.random() ** 1.3))
     outline, relief = _shape(pose, rng, has_features=kind != 'blank')
     tone, hair = rng.uniform(0.25, 0.9), rng.uniform(0.02, 0.35) if rng.random() < 0.8 else rng.uniform(0.3, 1.2)
     skin = tone * (1 + rng.uniform(0, 0.08) * mottle(rng, 8) + rng.uniform(0, 0.05) * mottle(rng, 20))
@@ -147,7 +165,8 @@ def draw_head(rng: Generator, backdrop: np.ndarray, kind: str = 'human', reach: 
     length = rng.uniform(0, 1.2) * (rng.random() < 0.35)
     mane = oval(x + 0.2 * pose.yaw, y + 0.55 - length, rng.uniform(1.05, 1.3) + 0.3 * length, 1.25 + length)
     mane *= rng.random() < 0.9
-    strands = hair * tone * (1 + 0.25 * mottle(rng, 14))
+    streaks = np.sin(rng.uniform(12, 40) * np.arctan2(x - rng.normal(0, 0.4), y + 1.7) + 2 * mottle(rng, 7))
+    strands = hair * tone * (1 + 0.25 * mottle(rng, 14) + rng.uniform(0, 0.25) * streaks)
     picture = paint(paint(backdrop, rng.uniform(0, 1), shoulders), strands, mane)
     picture = paint(picture, tone * rng.uniform(0.25, 0.85), np.maximum(neck, ears))
     picture = paint(picture, skin * lit(relief, pose.pixel, rng), outline)
@@ -163,7 +182,7 @@ def draw_head(rng: Generator, backdrop: np.ndarray, kind: str = 'human', reach: 
     if abs(pose.yaw) > 0.45 and kind != 'beast':
         ear = oval(x + np.sign(pose.yaw) * (math.cos(pose.yaw) + 0.1), y - 0.3, 0.2, 0.36)
         picture = paint(picture, 0.7 * tone * (1 + 0.25 * mottle(rng, 20)), ear * rng.uniform(0.5, 1))
-    if kind != 'beast' and rng.random() < 0.12:  # a hat or a turban
+    if kind != 'beast' and rng.random() < 0.18:  # a hat or a turban
         brim = np.clip((-pose.at(0.8)[1] - rng.uniform(0.25, 0.8) + rng.uniform(0, 0.4) * x**2) / 0.08, 0, 1)
         picture = paint(picture, rng.uniform(0, 0.9) * (1 + 0.1 * mottle(rng, 8)), brim * oval(x, y + 0.7, 1.35, 1.4))
     if kind == 'human' and rng.random() < 0.35:

@@ -139,6 +139,23 @@ def hand(rng: Generator) -> np.ndarray:
     return paint(backdrop(rng), skin, np.clip(20 * relief, 0, 1))
 
 
+def scenery(rng: Generator) -> np.ndarray:
+    """Large regions with ragged borders, each with a texture of its own."""
+    picture = clouds(rng)
+    for _ in range(rng.integers(1, 4)):
+        border = _placed(rng, 0.6)[1] + rng.uniform(0, 0.5) * mottle(rng, 4) + rng.uniform(0, 0.1) * mottle(rng, 14)
+        texture = [plain, clouds, pattern][rng.integers(3)](rng)
+        picture = paint(picture, texture * rng.uniform(0.2, 1.2), np.clip(border / rng.uniform(0.03, 0.3), 0, 1))
+    return picture
+
+
+def crumpled(rng: Generator) -> np.ndarray:
+    """A lit, uneven surface, as of cloth, rock or food. Its shading is like a face's."""
+    relief = 0.2 * mottle(rng, int(rng.choice([3, 4, 7]))) + rng.uniform(0, 0.03) * mottle(rng, 14)
+    shading = lit(np.abs(relief) if rng.random() < 0.5 else relief, 2 / SIZE, rng)
+    return shading * (blemished(rng) if rng.random() < 0.5 else rng.uniform(0.4, 1))
+
+
 def backdrop(rng: Generator) -> np.ndarray:
     choice = rng.random()
     if choice < 0.2:
@@ -147,8 +164,9 @@ def backdrop(rng: Generator) -> np.ndarray:
 
 
 def draw_thing(rng: Generator) -> np.ndarray:
-    kinds = [plain, clouds, pattern, clutter, lump, hand, vessels, blemished, repeated, writing]
-    picture = kinds[rng.choice(len(kinds), p=[0.04, 0.11, 0.06, 0.28, 0.15, 0.04, 0.1, 0.16, 0.02, 0.04])](rng)
+    shares = {plain: 3, clouds: 8, pattern: 5, clutter: 24, lump: 14, hand: 3, vessels: 9, blemished: 13, repeated: 2}
+    shares |= {writing: 3, scenery: 7, crumpled: 9}
+    picture = list(shares)[rng.choice(len(shares), p=np.array(list(shares.values())) / sum(shares.values()))](rng)
     if rng.random() < 0.2:
         picture = paint(picture, clouds(rng), np.clip(mottle(rng, 4), 0, 1))
     if rng.random() < 0.15:  # or symmetry alone would pass for a face
