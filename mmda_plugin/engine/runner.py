@@ -1,6 +1,8 @@
 """MMEngine's Runner, with settings fitted to the machine and checkpoints opened safely."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from ..datasets.batches import GlobalBatchSampler
 from ..errors import MMDAError
 from ..hardware import require_usable_gpu
 from ..internals.mmengine import file_to_load, has_loaded, is_resuming, mark_loaded
+from ..internals.torch import stop_workers
 from ..runtime.checkpoints.format import plain, read_checkpoint, require_match, write_checkpoint
 from .access import bare_model, is_built
 from .ranks import from_main
@@ -60,16 +63,30 @@ class MMDARunner(Runner):
     def dump_config(self) -> None:
         """MMEngine's runs at construction, when the run may yet be refused. ``load_or_resume`` saves it."""
 
+    @contextmanager
+    def _ending_workers(self) -> Iterator[None]:
+        """Left to the garbage collector, which closes their queues first, each would be waited for in vain for 5 s."""
+        try:
+            yield
+        finally:
+            for stage in ('train', 'val', 'test'):
+                if is_built(self, stage):
+                    stop_workers(getattr(self, f'{stage}_dataloader'))
+
     def train(self) -> nn.Module:
-        with sole_run(Path(self.work_dir), 'training'):
+        with sole_run(Path(self.work_dir), 'training'), self._ending_workers():
             self._is_training = True
             try:
                 return super().train()
             finally:
                 self._is_training, self.loaded_from = False, None
 
+    def val(self) -> dict:
+        with self._ending_workers():
+            return super().val()
+
     def test(self) -> dict:
-        with sole_run(Path(self.work_dir), 'testing'):
+        with sole_run(Path(self.work_dir), 'testing'), self._ending_workers():
             return super().test()
 
     def setup_env(self, env_cfg: dict) -> None:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 _HOOKS = ('forward_hooks', 'forward_pre_hooks', 'backward_hooks', 'backward_pre_hooks')
 
@@ -14,6 +15,13 @@ def cpu_has_bf16() -> bool:
 def has_hooks(module: nn.Module) -> bool:
     """Whether calling the module would run a hook. Nothing public lists them."""
     return any(getattr(module, f'_{kind}') or getattr(nn.modules.module, f'_global_{kind}') for kind in _HOOKS)
+
+
+def stop_workers(loader: object) -> None:
+    """End a loader's persistent workers, for which nothing is public. Its next use starts new ones."""
+    if isinstance(loader, DataLoader) and loader._iterator is not None:
+        loader._iterator._shutdown_workers()  # type: ignore[attr-defined]
+        loader._iterator = None
 
 
 # oneDNN's packed linear layer, with a fused activation, is otherwise reached only through torch.compile.

@@ -24,6 +24,18 @@ def files(folder):
     return {path.name: path.read_bytes() for path in Path(folder).glob('*.pth')}
 
 
+def test_no_loader_worker_outlives_its_run(data_root):
+    stages, settings = ('train', 'val', 'test'), ('num_workers=1', 'persistent_workers=True')
+    options = ['--cfg-options', *(f'{stage}_dataloader.{setting}' for stage in stages for setting in settings)]
+    others = set(multiprocessing.active_children())
+    train(data_root, 'work', *options, 'train_cfg.max_epochs=1')
+    assert set(multiprocessing.active_children()) <= others
+    mmda('test', SMOKE, 'work/best.pth', '--data-root', data_root, *options)
+    assert set(multiprocessing.active_children()) <= others
+    assert 'The loss is' in train(data_root, 'failed', *options, 'optim_wrapper.optimizer.lr=1e30', status=1)
+    assert set(multiprocessing.active_children()) <= others
+
+
 def test_a_killed_run_resumes_to_the_same_weights(data_root):
     options = ['--resume', '--cfg-options', 'train_cfg.max_epochs=3', 'model.head.depth=2']
     options += ['train_dataloader.num_workers=2', 'train_dataloader.persistent_workers=True']
