@@ -25,6 +25,9 @@ class RidgeHead(Head):
         self.weight = nn.Parameter(torch.zeros(in_channels))
         self.bias = nn.Parameter(torch.zeros(()))
 
+    def init_weights(self) -> None:
+        """It starts from zeros, which MMEngine's would log weight by weight in ``mmda distill``."""
+
     def _regress(self, feats: tuple[Tensor, ...]) -> Tensor:
         return self.scale * (feats[-1] * self.weight).sum(dim=1) + self.bias
 
