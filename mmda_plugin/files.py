@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .errors import MMDAError
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 @contextmanager

@@ -3,17 +3,14 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
-
-T = TypeVar('T')
-R = TypeVar('R')
+from typing import Any
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def with_progress(items: Iterable[T], **options: Any) -> Iterable[T]:
+def with_progress[T](items: Iterable[T], **options: Any) -> Iterable[T]:
     """The same items, under a progress bar where tqdm is installed. A terminal that scores exports may lack it."""
     try:
         from tqdm import tqdm
@@ -22,11 +19,9 @@ def with_progress(items: Iterable[T], **options: Any) -> Iterable[T]:
     return tqdm(items, **options)
 
 
-def in_threads(function: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
+def in_threads[T, R](function: Callable[[T], R], items: Sequence[T], description: str) -> Iterator[R]:
     """Results in order. Only a window of items is in flight, so memory is flat and stopping is quick."""
     threads = min(core_count(), 16)
-    window = 32 * threads
     with ThreadPoolExecutor(threads) as pool:
-        windows = (items[start : start + window] for start in range(0, len(items), window))
-        results = (result for part in windows for result in pool.map(function, part))
+        results = pool.map(function, items, buffersize=32 * threads)
         yield from with_progress(results, total=len(items), desc=description, delay=2)

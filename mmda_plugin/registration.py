@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .internals.mmengine import add_location
+from .internals.mmengine import add_location, restore_find_loader
 
 _REGISTRIES = 'mmpretrain.registry'
 _LOCATIONS = {
@@ -62,6 +62,7 @@ def _list_models(apis: ModuleType) -> None:
 def _join(registries: ModuleType) -> None:
     for registry, module in _LOCATIONS.items():
         add_location(getattr(registries, registry), f'{__package__}.{module}')
+    restore_find_loader()
     _prepare_mmpretrain()
 
 
@@ -74,6 +75,8 @@ def _prepare_mmpretrain() -> None:
 
     # mmcv-lite says this on import, about an operator that nothing here uses.
     warnings.filterwarnings('ignore', message='Fail to import ``MultiScaleDeformableAttention')
+    # MMEngine takes Python's default for somebody's choice, once a progress bar has made a lock.
+    warnings.filterwarnings('ignore', message='Multi-processing start method `fork` is different .* `forkserver`')
     # MMPretrain's multimodal models import names that transformers 5 removed, which breaks all its models.
     if dependency.WITH_MULTIMODAL and digit_version(version('transformers')) >= digit_version('5.0.0'):
         dependency.WITH_MULTIMODAL = False

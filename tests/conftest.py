@@ -14,6 +14,10 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection would sweep all of PyTorch
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # or Triton would report its objects as leaked
+
+
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

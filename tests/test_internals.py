@@ -1,11 +1,14 @@
 """Other libraries' private names stand only in ``mmda_plugin/internals``. If one goes, its test here says which."""
 
 import ast
+from pathlib import Path
 
+import mmcv
 import pytest
 import torch
 from mmengine.optim import OptimWrapper
 from mmengine.registry import Registry
+from mmengine.utils.dl_utils import mmcv_full_available
 from support import ROOT, SMOKE
 
 from mmda_plugin.configs import load_config
@@ -18,7 +21,7 @@ from mmda_plugin.internals import torch as torch_names
 def test_private_names_are_used_nowhere_else():
     paths = [path for path in (ROOT / 'mmda_plugin').rglob('*.py') if path.parent.name != 'internals']
     nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_text()))]
-    ours = {'_replace', '_asdict', '_fields'}  # a named tuple's are public
+    ours = {'_replace', '_asdict', '_fields', '_exit'}  # a named tuple's are public, as is os._exit
     ours |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
     ours |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
@@ -76,6 +79,11 @@ def test_mmengine_still_keeps_a_runners_state_where_we_read_it(data_root):
     assert isinstance(engine_names.stage_loop(runner, 'train'), dict)
     engine_names.count_iteration(runner.train_loop)
     assert runner.iter == engine_names.stage_loop(runner, 'train').iter == 1
+
+
+def test_mmengine_finds_out_whether_mmcv_has_compiled_operators():
+    engine_names.restore_find_loader()
+    assert mmcv_full_available() == any(Path(mmcv.__file__).parent.glob('_ext.*'))
 
 
 def test_mmengine_still_clips_on_request():

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -34,11 +35,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # a terminal that lacks a letter must not lose the result
-    parser = argparse.ArgumentParser(prog='mmda', description='Multimodal face anti-spoofing for unseen cameras.')
+    description = 'Multimodal face anti-spoofing for unseen cameras.'
+    parser = argparse.ArgumentParser(prog='mmda', description=description, suggest_on_error=True)
     parser.add_argument('--version', action='version', version=__version__)
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
     for name, purpose in COMMANDS.items():
-        command = commands.add_parser(name, help=purpose, description=f'{purpose[0].upper()}{purpose[1:]}.')
+        sentence = f'{purpose[0].upper()}{purpose[1:]}.'
+        command = commands.add_parser(name, help=purpose, description=sentence, suggest_on_error=True)
         if argv[:1] == [name]:  # only the chosen command pays for its imports
             import_module(f'.{name}', __name__).add_arguments(command)
     args = parser.parse_args(argv)
@@ -52,9 +55,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def program(*command: str) -> int:
-    """``main`` as a process of its own, which may change how Python collects garbage."""
+    """``main`` as a process of its own, which may change how Python collects garbage and exits."""
     # PyTorch and MMPretrain make a million objects that last. Sweeping them, as they load and again at the exit,
-    # would be a third of a short command. Young objects are collected as usual.
+    # would be a quarter of a short command. Young objects are collected as usual.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    atexit.register(gc.freeze)
-    return main([*command, *sys.argv[1:]])
+    status = None
+
+    @atexit.register  # before any library's handler, so it runs after them all
+    def skip_last_sweep() -> None:
+        if status is not None:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    status = main([*command, *sys.argv[1:]])
+    return status

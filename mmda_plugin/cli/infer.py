@@ -21,7 +21,7 @@ from .options import add_box, add_model_arguments, add_precision, capture_set, p
 
 _COLUMNS = ('name', 'score', 'is_live', 'threshold', 'modalities', 'frames', 'error', 'reason', 'box')
 _FROM_ROW = ('label', 'attack_type', 'domain', 'video')  # what `mmda metrics` needs
-Results = Iterable[dict[str, Any]]
+type Results = Iterable[dict[str, Any]]
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -101,8 +101,7 @@ class Faces:
         self._example = ''
 
     def __iter__(self) -> Iterator[Pixels]:
-        faces = self._read()
-        while batch := list(islice(faces, _BATCH)):
+        for batch in batched(self._read(), _BATCH, strict=False):
             yield stack(batch)
         if not self.rows:
             raise MMDAError(' '.join(['No capture can be used.', *self.notes()]))

@@ -30,6 +30,6 @@ def write_contact_sheet(lists: Mapping[Path, Captures], root: Path, path: PathLi
     rng, rows = np.random.default_rng(0), []
     for file, captures in lists.items():
         classes = [np.flatnonzero(captures.labels == label) for label in np.unique(captures.labels)[::-1]]
-        chosen = [row for members in classes for row in rng.permutation(members)[:_PER_CLASS]]
+        chosen = [row for members in classes for row in rng.permutation(members)[:_PER_CLASS].tolist()]
         rows.append([_tile(captures[row], captures.modalities, root, file.stem) for row in chosen])
     save_grid(rows, path)

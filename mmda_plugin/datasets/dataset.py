@@ -83,7 +83,7 @@ class MultimodalFASDataset(BaseDataset):
     def full_init(self) -> None:
         """The lists are read already."""
 
-    def with_embeddings(self, embeddings: torch.Tensor) -> 'MultimodalFASDataset':
+    def with_embeddings(self, embeddings: torch.Tensor) -> MultimodalFASDataset:
         """The same captures, with ``embeddings`` (N, views, M, D) in place of their images."""
         embedded = copy.copy(self)
         embedded.embeddings = embeddings

@@ -44,7 +44,7 @@ def deal(queues: Sequence[list[int]], sizes: Sequence[int], rng: Generator, even
     batches: list[list[int]] = [[] for _ in sizes]
     for batch in odd_batches[: len(triples)]:
         batches[batch] += triples.pop()
-    for batch in rng.permutation(len(sizes)):
+    for batch in rng.permutation(len(sizes)).tolist():
         while len(triples) > 1 and sizes[batch] - len(batches[batch]) >= 6:
             batches[batch] += triples.pop() + triples.pop()
 

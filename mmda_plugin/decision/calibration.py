@@ -63,7 +63,7 @@ class Calibration:
         }
 
     @classmethod
-    def from_plain(cls, stored: Mapping[str, Any]) -> 'Calibration':
+    def from_plain(cls, stored: Mapping[str, Any]) -> Calibration:
         modalities = tuple(stored['modalities'])
         return cls(
             modalities,

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import EXCUSED_REASONS, MMDAError
 from .calibration import Calibration
 
-Result = dict[str, Any]
+type Result = dict[str, Any]
 
 OTHER_DEPTH = 'other_depth'
 # What happens before any working camera, unlike a fault in the equipment or the program.

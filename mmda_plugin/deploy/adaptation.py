@@ -25,7 +25,7 @@ class Names(NamedTuple):
     videos: np.ndarray
     subjects: np.ndarray
 
-    def select(self, rows: np.ndarray) -> 'Names':
+    def select(self, rows: np.ndarray) -> Names:
         return Names(*[column[rows] for column in self])
 
 

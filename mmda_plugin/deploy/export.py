@@ -46,8 +46,8 @@ def _score_pairs(reference: CheckpointScorer, export: Scorer, batches: Iterable[
         tokens = reference.embed_subsets(batch)
         for found, mask in zip(pairs, masks, strict=True):
             if (rows := (batch.present >= mask).all(axis=1)).any():
-                present = np.tile(mask, (rows.sum(), 1))
-                expected = reference.score_subset(tokens[rows], present)
+                present = np.tile(mask, (int(rows.sum()), 1))
+                expected = reference.score_subset(tokens[rows.tolist()], present)
                 found.append(np.stack([expected, export(Pixels(batch.images[rows], present))]))
     return [np.concatenate(found, axis=1) for found in pairs]
 

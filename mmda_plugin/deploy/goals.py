@@ -22,7 +22,7 @@ class Goal:
     percent: float = 0.0
 
     @classmethod
-    def choose(cls, labels: np.ndarray, bpcer: float | None, apcer: float | None) -> 'Goal':
+    def choose(cls, labels: np.ndarray, bpcer: float | None, apcer: float | None) -> Goal:
         classes = set(labels.tolist())
         rates = [rate for rate in (bpcer, apcer) if rate is not None]
         if len(rates) > 1 or not all(0 < rate < 100 for rate in rates):

@@ -34,7 +34,7 @@ def _margins(teacher: CheckpointScorer, batch: Pixels) -> np.ndarray:
     margins = np.full((len(tokens), len(thresholds)), np.nan, np.float32)
     for subset, mask in enumerate(subset_masks(batch.present.shape[1])):
         if (rows := (batch.present >= mask).all(axis=1)).any():
-            scores = teacher.score_subset(tokens[torch.from_numpy(rows)], np.tile(mask, (rows.sum(), 1)))
+            scores = teacher.score_subset(tokens[torch.from_numpy(rows)], np.tile(mask, (int(rows.sum()), 1)))
             margins[rows, subset] = log_odds(scores) - log_odds(thresholds[subset])
     return margins
 

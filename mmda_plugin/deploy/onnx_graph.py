@@ -31,7 +31,7 @@ class Deployable(nn.Module):
         resized = F.interpolate(images, size=(self.image_size,) * 2, mode='bilinear', antialias=True)
         return self.model.data_preprocessor.normalize(resized.round())
 
-    def forward(self, inputs: list[Tensor]) -> Tensor:  # not *inputs, which torch 2.9 cannot export
+    def forward(self, inputs: list[Tensor]) -> Tensor:
         model = self.model
         # A graph has no branches, so each token is looked up in a table of the blank's row and the encoded ones.
         sizes: list[Any] = [images.shape[0] for images in inputs]

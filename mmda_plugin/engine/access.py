@@ -1,14 +1,12 @@
 """Reading a Runner without building what a run does not use."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from mmengine.model import is_model_wrapper
 from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
 
 from ..datasets.dataset import MultimodalFASDataset
 from ..internals.mmengine import stage_loop
-
-T = TypeVar('T')
 
 
 def unwrapped(model: Any) -> Any:
@@ -32,7 +30,7 @@ def by_epoch(runner: Runner) -> bool:
     return not isinstance(stage_loop(runner, 'train'), IterBasedTrainLoop)
 
 
-def find_hook(runner: Runner, kind: type[T]) -> T | None:
+def find_hook[T](runner: Runner, kind: type[T]) -> T | None:
     return next((hook for hook in runner.hooks if isinstance(hook, kind)), None)
 
 

@@ -21,10 +21,10 @@ class Embedded(NamedTuple):
     labels: Tensor  # (N,)
     domains: Tensor  # (N,)
 
-    def select(self, rows: Tensor | np.ndarray | slice) -> 'Embedded':
+    def select(self, rows: Tensor | np.ndarray | slice) -> Embedded:
         return Embedded(*[column[rows] for column in self])
 
-    def chunks(self) -> Iterator['Embedded']:
+    def chunks(self) -> Iterator[Embedded]:
         return (self.select(slice(start, start + CHUNK)) for start in range(0, len(self.tokens), CHUNK))
 
 

@@ -99,7 +99,7 @@ def _require_faces(dataset: MultimodalFASDataset, guarded: Sequence[str]) -> Non
     captures, is_live = dataset.captures, dataset.captures.labels == 1
     for number, domain in enumerate(captures.domains if guarded else ()):
         rows = np.flatnonzero(is_live & (captures.domain_ids == number))
-        sample = [captures[row] for row in np.random.default_rng(0).permutation(rows)[:_SAMPLE]]
+        sample = [captures[row] for row in np.random.default_rng(0).permutation(rows)[:_SAMPLE].tolist()]
         refusals = [find_refusal(dataset.cuts(one), dataset.modalities, dataset.crop_margin, guarded) for one in sample]
         cases = [f'{one.origin}: {refusal}' for one, refusal in zip(sample, refusals, strict=True) if refusal]
         if 2 * len(cases) > len(sample) >= _FEWEST:

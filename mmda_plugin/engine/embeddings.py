@@ -26,7 +26,7 @@ from ..parallel import in_threads
 from ..runtime.images import to_pixels
 from .access import bare_model, find_hook
 
-Keys = list[bytes | None]  # of a capture's modalities; None for a missing one
+type Keys = list[bytes | None]  # of a capture's modalities; None for a missing one
 
 _RECIPE = 2  # raise it when reading or encoding an image changes
 _BATCH = 16
@@ -82,8 +82,8 @@ class EmbeddingStore:
         tokens = np.zeros((len(rows), *self.model.embedding_shape), np.float32)
         with self._open() as store:
             unknown = _fill(store, keys, tokens)
-            pending = np.flatnonzero(unknown.any(axis=1))
-            with tqdm(total=len(pending), desc='Embedding', unit='capture', disable=not len(pending)) as progress:
+            pending = np.flatnonzero(unknown.any(axis=1)).tolist()
+            with tqdm(total=len(pending), desc='Embedding', unit='capture', disable=not pending) as progress:
                 for start in range(0, len(pending), _BATCH):
                     batch = pending[start : start + _BATCH]
                     images = [self._image(dataset, rows[index], keys[index] if view else []) for index in batch]

@@ -1,16 +1,14 @@
 """Keeping processes in agreement when their machines share no folder."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from mmengine.dist import all_gather_object, broadcast_object_list, is_main_process
 
 from ..errors import MMDAError
 
-T = TypeVar('T')
 
-
-def from_main(work: Callable[[], T]) -> T:
+def from_main[T](work: Callable[[], T]) -> T:
     """Do ``work`` on the main process alone. Every process gets its result, or its error."""
     outcome: list[Any] = [None, None]
     if is_main_process():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-Rule = Callable[[Mapping[str, float]], tuple[float, ...]]
+type Rule = Callable[[Mapping[str, float]], tuple[float, ...]]
 
 
 def lowest_eer(metrics: Mapping[str, float]) -> tuple[float, ...]:

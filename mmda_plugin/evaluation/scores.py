@@ -30,7 +30,7 @@ class Scores:
         self.attack_type = np.where(self.live, '', np.where(self.attack_type == '', 'attack', self.attack_type))
 
     @classmethod
-    def from_rows(cls, rows: list[tuple]) -> 'Scores':
+    def from_rows(cls, rows: list[tuple]) -> Scores:
         table = np.array(rows, dtype=object).reshape(len(rows), len(fields(cls)))
         score, live, *names, threshold, no_verdict = table.T
         attack_type, domain, path, subject, video = names
@@ -47,7 +47,7 @@ class Scores:
         )
 
     @classmethod
-    def join(cls, parts: list['Scores']) -> 'Scores':
+    def join(cls, parts: list[Scores]) -> Scores:
         if len(parts) == 1:
             return parts[0]
         return cls(*[np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)])
@@ -55,7 +55,7 @@ class Scores:
     def __len__(self) -> int:
         return len(self.score)
 
-    def __getitem__(self, rows: np.ndarray) -> 'Scores':
+    def __getitem__(self, rows: np.ndarray) -> Scores:
         return Scores(*[getattr(self, column.name)[rows] for column in fields(self)])
 
     def video_ids(self) -> np.ndarray:
@@ -64,7 +64,7 @@ class Scores:
         keys = [(domain, video or describe(path).video or row) for row, (domain, video, path) in enumerate(names)]
         return factorize(keys)[1]
 
-    def by_video(self) -> 'Scores':
+    def by_video(self) -> Scores:
         """One row a video, with the mean of its frames' scores. Frames with no verdict count as at a door."""
         ids = self.video_ids()
         if (mixed := self.live != self.live[np.unique(ids, return_index=True)[1]][ids]).any():

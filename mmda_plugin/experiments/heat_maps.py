@@ -70,7 +70,7 @@ def heat_maps(loaded: Loaded, pixels: Pixels) -> tuple[dict, np.ndarray]:
             raise MMDAError(verdict['error'])
         for slot in np.flatnonzero(pixels.present).tolist():
             maps[slot] = _evidence(model, images, present, slot, int(verdict['is_live'])).cpu().numpy()
-    return verdict, maps / max(maps.max(), 1e-30)
+    return verdict, maps / maps.max(initial=1e-30)
 
 
 def draw_heat_maps(loaded: Loaded, capture: dict) -> bytes:

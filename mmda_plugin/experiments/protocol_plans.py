@@ -19,7 +19,7 @@ class Job(NamedTuple):
     sources: tuple[str, ...]
     targets: tuple[str, ...]
     data: tuple[tuple[str, str, Any], ...] = ()  # a stage, and a setting of its dataset with the value
-    trained_by: 'Job | None' = None
+    trained_by: Job | None = None
     lacks: tuple[str, ...] = ()  # modalities that some of its domains do not have
 
 

@@ -1,6 +1,6 @@
 """The papers' figures, in percent, from the tables of the MMDA paper and of PA-FAS (AAAI 2026)."""
 
-Figures = tuple[float | None, float | None]  # HTER and AUC
+type Figures = tuple[float | None, float | None]  # HTER and AUC
 
 _RUNS = ('cps_w', 'cpw_s', 'csw_p', 'psw_c', 'depth', 'ir', 'depth_ir', 'cw_ps', 'ps_cw')
 _HTER = {

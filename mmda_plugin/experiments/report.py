@@ -23,7 +23,7 @@ from . import plots
 
 _WORST = 6  # of each class
 
-HeatMap = Callable[[str], bytes]  # from a capture's name to a PNG
+type HeatMap = Callable[[str], bytes]  # from a capture's name to a PNG
 
 
 def _inline(png: bytes) -> str:

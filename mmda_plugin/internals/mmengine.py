@@ -1,6 +1,15 @@
 """MMEngine's private names."""
 
+from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
+
+
+def restore_find_loader() -> None:
+    """Every Runner looks for mmcv's compiled operators with ``pkgutil.find_loader``, which Python 3.14 removed."""
+    from mmengine.utils.dl_utils import misc
+
+    misc.pkgutil = SimpleNamespace(find_loader=find_spec)
 
 
 def add_location(registry: Any, module: str) -> None:

@@ -13,8 +13,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from ..errors import MMDAError
 from ..files import PathLike
 
-Source = PathLike | bytes | np.ndarray | Image.Image
-Decoded = Image.Image | np.ndarray  # 8-bit grey or RGB, or an array where the values are wider
+type Source = PathLike | bytes | np.ndarray | Image.Image
+type Decoded = Image.Image | np.ndarray  # 8-bit grey or RGB, or an array where the values are wider
 
 MAX_PIXELS = 64_000_000
 _FORMATS = ('JPEG', 'PNG', 'BMP', 'TIFF', 'WEBP', 'PPM', 'GIF')  # Pillow hands some others to outside programs

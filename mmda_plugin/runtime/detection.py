@@ -13,7 +13,7 @@ from ..files import PathLike
 from .images import Box
 
 # From an RGB frame, uint8 (H, W, 3), to each face's left, top, right and bottom.
-Detector = Callable[[np.ndarray], Iterable[Sequence[float]] | None]
+type Detector = Callable[[np.ndarray], Iterable[Sequence[float]] | None]
 
 SMALLEST_FACE = 40  # pixels across
 _HUB_FILE = 'opencv/face_detection_yunet', 'face_detection_yunet_2023mar.onnx'

@@ -9,8 +9,8 @@ from ..decision.calibration import EIGHT_BIT, RAW
 from ..errors import MMDAError
 from .decoding import Decoded, Source, check_size, decode, naming
 
-Box = tuple[float, float, float, float]
-Cuts = list[Image.Image | None]  # a capture's 8-bit images at their own sizes; None for a missing modality
+type Box = tuple[float, float, float, float]
+type Cuts = list[Image.Image | None]  # a capture's 8-bit images at their own sizes; None for a missing modality
 
 MAX_MARGIN = 5
 _DEVIATIONS = {'depth': 6}  # half the range kept, in MADs; 3 for IR and any other sensor
@@ -55,7 +55,7 @@ def _place(box: Box, size: tuple[int, int], frame: tuple[int, int]) -> list[int]
     """A box in the pixels of ``frame``, in those of another image of the same view."""
     try:
         edges = np.asarray(box, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         edges = np.empty(0)
     if edges.shape != (4,) or not np.isfinite(edges).all():
         raise MMDAError(f'the box must be four numbers, left, top, right and bottom, not {box}')

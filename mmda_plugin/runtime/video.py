@@ -12,7 +12,7 @@ from ..files import PathLike
 from .decoding import check_size
 
 # Each frame's time in seconds, and a function that makes a capture of it. Most frames are passed over.
-Frames = Generator[tuple[float, Callable[[], dict[str, Any]]], None, None]
+type Frames = Generator[tuple[float, Callable[[], dict[str, Any]]]]
 
 _CONTAINERS = {'format_whitelist': 'mov,avi,matroska'}  # not playlists, which could lead to other files or hosts
 _LONGEST_GAP = 0.25  # seconds between the last packet and the stated end

@@ -20,6 +20,26 @@ def test_the_demo_ends_with_a_labelled_table_and_can_be_repeated():
     assert Path('work_dirs/demo_smoke/report.html').is_file()
 
 
+def test_the_demo_as_a_program_prints_no_warning_and_nothing_after_its_result():
+    printed = run('sh', '-c', 'mmda demo --smoke 2>&1', PYTHONUNBUFFERED='')
+    assert 'Warning' not in printed
+    assert printed.endswith('report.html\n')
+
+
+def test_a_program_runs_exit_handlers_and_keeps_its_status_and_buffered_output():
+    program = """
+import atexit, sys
+from mmda_plugin import cli
+cli.main = lambda arguments: atexit.register(print, 'handled') and 3
+sys.exit(cli.program())
+"""
+    assert run('python', '-c', program, status=3, PYTHONUNBUFFERED='') == 'handled\n'
+
+
+def test_a_mistyped_command_gets_a_suggestion():
+    assert "meant 'infer'" in run('mmda', 'infre', status=2)
+
+
 def test_commands_without_a_model_do_not_load_pytorch(trained, data_root):
     for command in (['metrics', trained], ['check', '--data-root', data_root]):
         imported = run('mmda', *command, PYTHONPROFILEIMPORTTIME='1')

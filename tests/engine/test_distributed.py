@@ -68,8 +68,8 @@ def on_two_machines(*arguments, status=0):
     command = [sys.executable, *map(str, arguments)]
 
     def machine(rank):
-        Path(f'machine{rank}').mkdir(exist_ok=True)
-        settings = dict(cwd=f'machine{rank}', env=environment | {'RANK': str(rank)}, timeout=300)
+        Path(f'node{rank}').mkdir(exist_ok=True)
+        settings = dict(cwd=f'node{rank}', env=environment | {'RANK': str(rank)}, timeout=300)
         done = subprocess.run(command, capture_output=True, text=True, **settings)
         assert done.returncode == status, done.stderr[-4000:]
         return done.stdout + done.stderr
@@ -83,14 +83,14 @@ def test_two_machines_without_a_shared_folder_train_resume_and_test(data_root):
     options += ['model.head.depth=1', 'model.image_sizes.depth=16', 'model.data_preprocessor.drop_modalities=0.3']
     train = [ROOT / 'tools/train.py', SMOKE, '--auto-scale-lr']
     on_two_machines(*train, *options)
-    assert not list(Path('machine1').rglob('*.pth'))
-    assert torch.load('machine0/work/epoch_2.pth')['optimizer']['param_groups'][0]['lr'] == 1e-3
+    assert not list(Path('node1').rglob('*.pth'))
+    assert torch.load('node0/work/epoch_2.pth')['optimizer']['param_groups'][0]['lr'] == 1e-3
 
     # The second machine has a later epoch than the first, which it must not resume from.
-    Path('machine0/work/epoch_2.pth').rename('machine1/work/epoch_2.pth')
+    Path('node0/work/epoch_2.pth').rename('node1/work/epoch_2.pth')
     on_two_machines(*train, '--resume', *options)
-    assert_same_weights('machine0/work/epoch_2.pth', 'machine1/work/epoch_2.pth')
+    assert_same_weights('node0/work/epoch_2.pth', 'node1/work/epoch_2.pth')
 
     on_two_machines(ROOT / 'tools/test.py', SMOKE, 'work/best.pth', *options)
-    assert len(rows_of('machine0/work/scores.csv')) == 25
+    assert len(rows_of('node0/work/scores.csv')) == 25
     assert all('earlier run' in printed for printed in on_two_machines(*train, *options, status=1))

@@ -132,8 +132,10 @@ def test_udsa_and_its_losses(tokens, experts):
     losses = head.loss_by_labels((tokens[:, 0],), torch.tensor(labels))
     assert {name: loss.item() for name, loss in losses.items()} == pytest.approx(
         {
-            'loss_cls': np.mean(list(map(cross_entropy, logits, labels))),
-            'loss_prompts': np.mean(list(map(cross_entropy, [classify(path[0]) for path in prompts], prompt_labels))),
+            'loss_cls': np.mean(list(map(cross_entropy, logits, labels, strict=True))),
+            'loss_prompts': np.mean(
+                list(map(cross_entropy, [classify(path[0]) for path in prompts], prompt_labels, strict=True))
+            ),
             'loss_align': np.mean(align),
         },
         rel=1e-5,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -14,8 +14,6 @@ from ...names import RGB_FOLDERS, describe_video
 from ...parallel import in_threads
 from ...runtime.images import Box
 from ..layout import frames_in, is_synthetic
-
-T = TypeVar('T')
 
 FRAMES_PER_VIDEO = 3  # as in the published lists
 
@@ -59,7 +57,7 @@ def link(target: Path, name: Path, source: Path) -> None:
     name.symlink_to(target.resolve(), target_is_directory=True)
 
 
-def spread(items: Sequence[T]) -> list[T]:
+def spread[T](items: Sequence[T]) -> list[T]:
     """A few items, evenly spaced and away from the ends."""
     places = {len(items) * step // (FRAMES_PER_VIDEO + 1) for step in range(1, FRAMES_PER_VIDEO + 1)}
     return list(items) if len(items) <= FRAMES_PER_VIDEO else [items[place] for place in sorted(places)]
@@ -87,7 +85,7 @@ def scan_videos(root: Path, videos: list[Path], split_of: Callable[[str], str]) 
     return [frame for frames in in_threads(scan, videos, 'Scanning videos') for frame in frames]
 
 
-def convert_all(convert: Callable[[T], list[Frame]], items: Sequence[T]) -> list[Frame]:
+def convert_all[T](convert: Callable[[T], list[Frame]], items: Sequence[T]) -> list[Frame]:
     """One bad container does not stop the rest; all are named at the end."""
 
     def attempt(item: T) -> list[Frame] | MMDAError:

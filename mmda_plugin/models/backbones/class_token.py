@@ -17,7 +17,7 @@ from torch.utils.checkpoint import checkpoint
 from ... import hardware
 from ...internals.torch import pack_weight, packed_linear
 
-Taps = Mapping[int, Callable[[Tensor], Tensor]]  # by block, from 1: its tokens (N, L, W) to features (N, F)
+type Taps = Mapping[int, Callable[[Tensor], Tensor]]  # by block, from 1: its tokens (N, L, W) to features (N, F)
 
 _QUICK = 1.702  # QuickGELU(x) = SiLU(1.702 x) / 1.702
 _CAPTURE_TOKENS = 3 * 197  # what packed weights are laid out for

@@ -63,7 +63,7 @@ class TimmStages(BaseModule):
                 self.net.load_state_dict(self._create(pretrained=True).state_dict())
         self.is_init = True
 
-    def train(self, mode: bool = True) -> 'TimmStages':
+    def train(self, mode: bool = True) -> TimmStages:
         """Statistics of a batch would mix the modalities, and follow the training cameras."""
         return super().train(False)
 

@@ -40,7 +40,7 @@ class FLIPHead(ZeroShotHead):
     def prompt_vectors(self) -> Tensor:
         return self.text(self.tokens) if self.training else self.prompt_embeddings
 
-    def train(self, mode: bool = True) -> 'FLIPHead':
+    def train(self, mode: bool = True) -> FLIPHead:
         if self.training and not mode:
             with torch.no_grad():
                 self.prompt_embeddings.copy_(self.prompt_vectors())

@@ -71,7 +71,7 @@ class MMDAClassifier(FASModel):
         self._kept: dict[str, Tensor] | None = None  # inside `fixed_tower` only
         self.train()
 
-    def train(self, mode: bool = True) -> 'MMDAClassifier':
+    def train(self, mode: bool = True) -> MMDAClassifier:
         super().train(mode)
         self.backbone.train(mode and not self.freeze_backbone)
         return self

@@ -76,7 +76,7 @@ def load_model(
     checkpoint = read_checkpoint(path)
     try:
         stored, size = checkpoint['config']['model'], checkpoint['meta']['dataset_meta']['image_size']
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise MMDAError(f'{path} was not written by training an anti-spoofing model with this plugin.') from None
     trusted: Any = read_config(find_config(config)) if isinstance(config, str | Path) else config
     settings = trusted.model.to_dict() if trusted else _vetted(stored, path)
