@@ -7,6 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from .. import __version__
@@ -64,9 +65,10 @@ def program(*command: str) -> int:
     @atexit.register  # before any library's handler, so it runs after them all
     def skip_last_sweep() -> None:
         if status is not None:
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(status)
+            with suppress(OSError):  # Python's own exit then reports the lost output, and fails
+                for stream in filter(None, (sys.stdout, sys.stderr)):
+                    stream.flush()
+                os._exit(status)
 
     status = main([*command, *sys.argv[1:]])
     return status

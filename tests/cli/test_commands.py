@@ -36,6 +36,13 @@ sys.exit(cli.program())
     assert run('python', '-c', program, status=3, PYTHONUNBUFFERED='') == 'handled\n'
 
 
+@pytest.mark.skipif(not Path('/dev/full').exists(), reason='needs a device that is always full')
+def test_a_program_whose_output_is_lost_fails(trained):
+    printed = run('sh', '-c', 'mmda metrics "$0" > /dev/full', trained, status=120, PYTHONUNBUFFERED='')
+    assert 'No space left' in printed
+    assert 'Traceback' not in printed
+
+
 def test_a_mistyped_command_gets_a_suggestion():
     assert "meant 'infer'" in run('mmda', 'infre', status=2)
 
