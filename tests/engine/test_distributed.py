@@ -79,18 +79,18 @@ def on_two_machines(*arguments, status=0):
 
 
 def test_two_machines_without_a_shared_folder_train_resume_and_test(data_root):
-    options = ['--launcher', 'pytorch', '--data-root', data_root, '--work-dir', 'work', '--cfg-options']
+    options = ['--launcher', 'pytorch', '--data-root', data_root, '--work-dir', 'run', '--cfg-options']
     options += ['model.head.depth=1', 'model.image_sizes.depth=16', 'model.data_preprocessor.drop_modalities=0.3']
     train = [ROOT / 'tools/train.py', SMOKE, '--auto-scale-lr']
     on_two_machines(*train, *options)
     assert not list(Path('node1').rglob('*.pth'))
-    assert torch.load('node0/work/epoch_2.pth')['optimizer']['param_groups'][0]['lr'] == 1e-3
+    assert torch.load('node0/run/epoch_2.pth')['optimizer']['param_groups'][0]['lr'] == 1e-3
 
     # The second machine has a later epoch than the first, which it must not resume from.
-    Path('node0/work/epoch_2.pth').rename('node1/work/epoch_2.pth')
+    Path('node0/run/epoch_2.pth').rename('node1/run/epoch_2.pth')
     on_two_machines(*train, '--resume', *options)
-    assert_same_weights('node0/work/epoch_2.pth', 'node1/work/epoch_2.pth')
+    assert_same_weights('node0/run/epoch_2.pth', 'node1/run/epoch_2.pth')
 
-    on_two_machines(ROOT / 'tools/test.py', SMOKE, 'work/best.pth', *options)
-    assert len(rows_of('node0/work/scores.csv')) == 25
+    on_two_machines(ROOT / 'tools/test.py', SMOKE, 'run/best.pth', *options)
+    assert len(rows_of('node0/run/scores.csv')) == 25
     assert all('earlier run' in printed for printed in on_two_machines(*train, *options, status=1))
